@@ -1,0 +1,1 @@
+//! The plugfold engine: plugins, scopes, and domains that are replayed from transforms.

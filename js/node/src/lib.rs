@@ -1,0 +1,1 @@
+//! Node and Bun system APIs for plugfold sandboxes.

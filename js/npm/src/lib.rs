@@ -1,0 +1,1 @@
+//! Installs npm packages into plugfold's cache, without npm.

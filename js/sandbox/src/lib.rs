@@ -1,0 +1,1 @@
+//! QuickJS sandboxes that run TypeScript, ES modules and CommonJS, for plugfold.

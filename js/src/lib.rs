@@ -1,0 +1,1 @@
+//! Loads OpenCode's JavaScript and TypeScript plugins into plugfold.

@@ -1,0 +1,1 @@
+//! Web and network APIs for plugfold sandboxes.

@@ -1,0 +1,1 @@
+//! OpenCode's config discovery and built-in plugins, for plugfold.
