@@ -1,0 +1,4 @@
+//! End-to-end tests: the built binary and the public library, on scratch projects.
+
+mod cases;
+mod support;
