@@ -35,6 +35,9 @@ impl Npm {
     /// The folder of the package `name` for code that belongs to `folder`: from the dependencies in
     /// that folder's `package.json`, or else from the plugin API. Installs what it needs.
     pub async fn supply(&self, name: &str, folder: Option<&Path>) -> Result<Option<PathBuf>, Problem> {
+        if let Some(package) = self.supplied(name, folder)? {
+            return Ok(Some(package));
+        }
         match supplier(name, folder)? {
             Supplier::Declared(spec, _) if matches!(spec.source, Source::Folder(_)) => {
                 self.package(&spec).await.map(Some)
