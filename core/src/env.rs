@@ -15,7 +15,9 @@ pub struct Env(Arc<ArcSwap<Vars>>);
 impl Env {
     /// Copies this process's environment.
     pub fn inherit() -> Self {
-        std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())).collect()
+        std::env::vars_os()
+            .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+            .collect()
     }
 
     /// The value of a variable, which may be empty.

@@ -11,7 +11,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 #[derive(Debug, Default)]
 pub struct Heap {
     activity: AtomicU64,
-
 }
 
 impl Heap {
@@ -25,5 +24,10 @@ impl Heap {
     #[inline]
     pub fn activity(&self) -> u64 {
         self.activity.load(Relaxed)
+    }
+
+    /// Tells it from other live heaps.
+    pub(crate) fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 }
