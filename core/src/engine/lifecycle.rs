@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Context, Event, Pending, Scope, Shared,
-    registry::{Batch, Record, Registry, Turn},
+    registry::{Batch, Outcome, Record, Registry, Turn},
     scope::Phase,
     waits::Operation,
 };
@@ -126,7 +126,7 @@ impl Shared {
     }
 
     /// Waits until the queue of an id that has been added is empty.
-    async fn outcome(&self, id: &Key, waiter: Operation) -> Result<Option<Arc<Scope>>, Error> {
+    async fn outcome(&self, id: &Key, waiter: Operation) -> Outcome {
         loop {
             let arrival = self.arrivals.notified();
             let last = {
@@ -206,7 +206,7 @@ struct Running {
 }
 
 impl Running {
-    async fn perform(&self, work: Work) -> Result<Option<Arc<Scope>>, Error> {
+    async fn perform(&self, work: Work) -> Outcome {
         match work {
             Work::Add { plugin, position, within } => self.add(plugin, position, &within).await.map(Some),
             Work::Remove => self.remove().await.map(|()| None),

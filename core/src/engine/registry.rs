@@ -66,11 +66,13 @@ pub(super) struct Changes {
     pub faulted: Vec<Key>,
     pub reloads: Vec<Kind>,
     pub events: Vec<Event>,
-    /// Who to answer, and with what. A scope stands for its fault, if the rebuild leaves it with one.
-    pub answers: Vec<(Reply, Result<Option<Arc<Scope>>, Error>)>,
+    pub answers: Vec<(Reply, Outcome)>,
     /// How many operations keep the batch open.
     holds: usize,
 }
+
+/// How an operation ended. If it gives a scope, a fault of that scope in the rebuild still fails it.
+pub(super) type Outcome = Result<Option<Arc<Scope>>, Error>;
 
 impl Record {
     pub fn active(&self) -> Option<&(Plugin, Arc<Scope>)> {

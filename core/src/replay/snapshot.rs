@@ -53,7 +53,7 @@ impl<D: Domain> Table<D> {
     /// One entry.
     pub fn get(&self, key: &str) -> Option<&D::Entry> {
         let held = self.contents.held(key).filter(|_| key != SETTINGS)?;
-        (&*held.data as &dyn Any).downcast_ref()
+        (&**held.data as &dyn Any).downcast_ref()
     }
 
     /// Keys and entries, in insertion order.

@@ -62,8 +62,10 @@ pub(super) struct Version {
     pub held: Option<Held>,
     pub origin: Option<Origin>,
     /// What the same run wrote before, from other origins.
-    pub earlier: Vec<(Option<Origin>, Option<Arc<dyn Data>>)>,
+    pub earlier: Vec<Cited>,
 }
+
+type Cited = (Option<Origin>, Option<Arc<dyn Data>>);
 
 impl Slot {
     fn before(&self, position: &Position) -> Option<&Held> {
