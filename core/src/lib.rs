@@ -3,6 +3,7 @@
 //! [`PluginV2`] gives each [`plugin`] a [`Context`] whose scope owns what it registers. Each [`Domain`] is the
 //! replay of its transforms from a fresh state, in registration order, and readers get a [`Snapshot`] of them all.
 
+pub mod domains;
 mod engine;
 mod env;
 mod error;

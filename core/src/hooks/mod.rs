@@ -2,6 +2,8 @@
 //!
 //! The chains are a domain like any other, so they share its order, its scopes and its snapshots.
 
+mod typed;
+
 use std::{
     panic::AssertUnwindSafe,
     sync::{Arc, OnceLock},
@@ -12,6 +14,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub use self::typed::*;
 use crate::{
     BoxError, Context, Domain, Draft, Error, Key, PluginV2, Problem, Registration, Stage,
     error::panicked,
