@@ -271,7 +271,7 @@ impl Running {
             shared.fail(&scope, error);
         }
         if trial && scope.fault.get().is_none() {
-            shared.trial(self.batch, !self.nested).await;
+            shared.trial(self.batch, &scope, !self.nested).await;
         }
         let fault = self.edit(|record, events| {
             record.setup_time = started.elapsed();

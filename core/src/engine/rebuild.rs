@@ -98,7 +98,7 @@ impl Shared {
         }
         mem::take(&mut stores.previewed).iter().chain(&due.faulted).for_each(|id| stores.revert(id));
         due.reloads.iter().for_each(|kind| stores.store(*kind).reload());
-        self.rebuild(stores, None).await;
+        self.rebuild(stores, None, None).await;
 
         let old = self.snapshot.load_full();
         let (mut new, mut events) = (stores.snapshot(&old), Vec::new());
@@ -129,15 +129,19 @@ impl Shared {
         if let Some(kind) = reload {
             stores.store(kind).reload();
         }
-        self.rebuild_for_now(stores, reload).await;
+        self.rebuild_for_now(stores, reload, None).await;
         stores.snapshot(&self.snapshot.load())
     }
 
     /// Previews a batch to find the faults of its transforms. If it is `complete`, publishing it repeats none of them.
-    pub async fn trial(self: &Arc<Self>, batch: Batch, complete: bool) {
+    pub async fn trial(self: &Arc<Self>, batch: Batch, scope: &Scope, complete: bool) {
         let stores = &mut *self.stores.lock().await;
         self.stage(stores, batch);
-        if complete { self.rebuild(stores, None).await } else { self.rebuild_for_now(stores, None).await }
+        if complete {
+            self.rebuild(stores, None, Some(scope)).await
+        } else {
+            self.rebuild_for_now(stores, None, Some(scope)).await
+        }
     }
 
     /// The stores with no preview in them.
@@ -166,13 +170,13 @@ impl Shared {
     }
 
     /// Rebuilds, but leaves the stores dirty: a setup that goes on may change what its transforms see.
-    async fn rebuild_for_now(self: &Arc<Self>, stores: &mut Stores, only: Option<Kind>) {
+    async fn rebuild_for_now(self: &Arc<Self>, stores: &mut Stores, only: Option<Kind>, on_trial: Option<&Scope>) {
         let dirty: Vec<_> = stores.iter().map(|store| store.dirty).collect();
-        self.rebuild(stores, only).await;
+        self.rebuild(stores, only, on_trial).await;
         stores.stores.iter_mut().zip(dirty).for_each(|(store, dirty)| store.dirty |= dirty);
     }
 
-    async fn rebuild(self: &Arc<Self>, stores: &mut Stores, only: Option<Kind>) {
+    async fn rebuild(self: &Arc<Self>, stores: &mut Stores, only: Option<Kind>, on_trial: Option<&Scope>) {
         let wanted = |store: &&mut Store| store.dirty && only.is_none_or(|kind| kind.id == store.kind.id);
         while let Some(store) = stores.stores.iter_mut().find(wanted) {
             if let Err((scope, error)) = self.replay(store).await {
@@ -180,6 +184,10 @@ impl Shared {
                 self.fail(&scope, error);
                 let steps = stores.applied.get(&scope.id).cloned().unwrap_or_default();
                 stores.apply(&scope.id, &steps);
+                if on_trial.is_some_and(|tried| tried.fault.get().is_some()) {
+                    // The old version comes back, so no other plugin may be judged on a state with neither.
+                    return;
+                }
             }
         }
     }
