@@ -197,6 +197,7 @@ pub struct IntegrationInfo {
 
 impl Domain for Integrations {
     const NAME: &'static str = "integration";
+    const EARLY: bool = true;
     type Entry = Integration;
     type Settings = ();
 

@@ -141,13 +141,17 @@ impl Context {
         })
     }
 
-    /// Every domain with what this plugin's batch has staged so far, or as published if nothing is being staged.
+    /// Every domain with what this plugin's batch has staged so far, or as published if nothing is being staged. A
+    /// transform that asks gets the domains that have been rebuilt before its own.
     pub async fn preview(&self) -> Snapshot {
         let (reply, answer) = tokio::sync::oneshot::channel();
         {
             let mut registry = self.shared.registry.lock();
             match self.caller(&registry) {
-                Caller { batch: Some(batch), transforming: None, .. } => {
+                Caller { transforming: Some(_), .. } => {
+                    drop(self.shared.rebuilt.lock().clone().map(|it| reply.send(it)))
+                }
+                Caller { batch: Some(batch), .. } => {
                     self.previewing(&mut registry, batch, None, move |snapshot| drop(reply.send(snapshot)));
                 }
                 _ => drop(reply),

@@ -71,6 +71,8 @@ struct Shared {
     /// Held for the length of a rebuild.
     stores: tokio::sync::Mutex<Stores>,
     snapshot: ArcSwap<Snapshot>,
+    /// While a domain is being rebuilt, the state with those that already have been.
+    rebuilt: Mutex<Option<Snapshot>>,
     /// The heap or scope whose transform is running, or zero.
     running: AtomicUsize,
     /// Wakes those who wait for an id that nobody has added.
@@ -142,10 +144,11 @@ impl PluginV2 {
 
     /// Like [`Self::new`], with another environment and other limits.
     pub fn with(env: Env, limits: Limits) -> Self {
-        let (registry, stores, running, arrivals) = Default::default();
+        let (registry, stores, rebuilt, running, arrivals) = Default::default();
         let snapshot = ArcSwap::from_pointee(Snapshot { revision: 0, env: env.clone(), domains: Arc::new([]) });
         let (events, runtime) = (broadcast::Sender::new(2048), Handle::current());
-        let shared = Arc::new(Shared { registry, stores, snapshot, running, arrivals, events, runtime, env, limits });
+        let shared =
+            Arc::new(Shared { registry, stores, snapshot, rebuilt, running, arrivals, events, runtime, env, limits });
         Self { _owner: Some(Arc::new(Owner(shared.clone()))), shared }
     }
 

@@ -25,7 +25,7 @@ const MAX_ROUNDS: u32 = 100;
 
 #[derive(Default)]
 pub(super) struct Stores {
-    /// In the order of their first use.
+    /// In the order in which they are rebuilt.
     stores: Vec<Store>,
     /// Each plugin's steps as published.
     committed: HashMap<Key, Steps>,
@@ -42,8 +42,9 @@ impl Stores {
 
     fn store(&mut self, kind: Kind) -> &mut Store {
         let index = self.stores.iter().position(|store| store.kind.id == kind.id).unwrap_or_else(|| {
-            self.stores.push(Store::new(kind));
-            self.stores.len() - 1
+            let index = if kind.early { 0 } else { self.stores.len() };
+            self.stores.insert(index, Store::new(kind));
+            index
         });
         &mut self.stores[index]
     }
@@ -177,9 +178,13 @@ impl Shared {
     }
 
     async fn rebuild(self: &Arc<Self>, stores: &mut Stores, only: Option<Kind>, on_trial: Option<&Scope>) {
-        let wanted = |store: &&mut Store| store.dirty && only.is_none_or(|kind| kind.id == store.kind.id);
-        while let Some(store) = stores.stores.iter_mut().find(wanted) {
-            if let Err((scope, error)) = self.replay(store).await {
+        let wanted =
+            |store: &Store| store.dirty && only.is_none_or(|kind| kind.id == store.kind.id || store.kind.early);
+        while let Some(index) = stores.stores.iter().position(wanted) {
+            *self.rebuilt.lock() = Some(stores.snapshot(&self.snapshot.load()));
+            let outcome = self.replay(&mut stores.stores[index]).await;
+            *self.rebuilt.lock() = None;
+            if let Err((scope, error)) = outcome {
                 // Its whole plugin goes, which may make a store that is already rebuilt dirty again.
                 self.fail(&scope, error);
                 let steps = stores.applied.get(&scope.id).cloned().unwrap_or_default();

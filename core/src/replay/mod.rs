@@ -40,6 +40,8 @@ pub type Key = Arc<str>;
 pub trait Domain: Copy + Default + Send + Sync + 'static {
     /// Its name in events and explanations.
     const NAME: &'static str;
+    /// Whether it is rebuilt before the others, because their transforms may [preview](crate::Context::preview) it.
+    const EARLY: bool = false;
     /// One entry. Replay stops where entries compare equal, so equality must see all that a reader can, key order
     /// included.
     type Entry: Clone + PartialEq + Serialize + Send + Sync + 'static;
@@ -69,13 +71,14 @@ const SETTINGS: &str = "\0";
 pub(crate) struct Kind {
     pub id: TypeId,
     pub name: &'static str,
+    pub early: bool,
     check: fn(&dyn Data) -> Result<(), String>,
 }
 
 impl Kind {
     pub fn of<D: Domain>() -> Self {
         let check = |data: &dyn Data| (data as &dyn Any).downcast_ref().map_or(Ok(()), D::check);
-        Self { id: TypeId::of::<D>(), name: D::NAME, check }
+        Self { id: TypeId::of::<D>(), name: D::NAME, early: D::EARLY, check }
     }
 }
 
