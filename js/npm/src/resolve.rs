@@ -80,6 +80,12 @@ impl Tree {
             let releases = join_all(edges.iter().map(|edge| registry.release(&edge.spec.source))).await;
             let mut level = Vec::new();
             for (edge, release) in edges.into_iter().zip(releases) {
+                // Builds for other platforms are often not published, or not mirrored.
+                let is_absent = |problem: &Problem| matches!(&*problem.code, "package-missing" | "package-version");
+                if edge.need == Need::Optional && release.as_ref().is_err_and(is_absent) {
+                    tracing::debug!(spec = %edge.spec, "an optional dependency is not published");
+                    continue;
+                }
                 let release = release.map_err(|problem| edge.blame.failure(&edge.spec, problem))?;
                 if edge.need != Need::Optional || release.manifest.fits_platform() {
                     level.push((edge, release));
