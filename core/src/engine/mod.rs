@@ -134,6 +134,21 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// Its type and properties as OpenCode's plugins hear it, unless OpenCode has no such event.
+    pub fn published(&self) -> Option<(&str, serde_json::Value)> {
+        let updated = |kind| Some((kind, serde_json::json!({})));
+        match self {
+            Self::Added { id } => Some(("plugin.added", serde_json::json!({ "id": id }))),
+            Self::Changed { domain: "catalog", .. } => updated("catalog.updated"),
+            Self::Changed { domain: "integration", .. } => updated("integration.updated"),
+            Self::Changed { domain: "reference", .. } => updated("reference.updated"),
+            Self::Custom { kind, properties } => Some((kind, serde_json::Value::clone(properties))),
+            _ => None,
+        }
+    }
+}
+
 impl PluginV2 {
     /// An engine with this process's environment and the default limits. Call it within the tokio runtime that is to
     /// run its tasks.
