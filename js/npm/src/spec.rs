@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nodejs_semver::{Range, Version};
+use nodejs_semver::Range;
 use plugfold_core::Problem;
 use plugfold_io::http::shown;
 use url::Url;
@@ -67,15 +67,6 @@ impl Spec {
     /// The name that it is installed under. A bare address has none.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
-    }
-
-    /// Whether the same text can come to mean another version.
-    pub fn floats(&self) -> bool {
-        match &self.source {
-            Source::Registry { wanted, .. } => Version::parse(wanted).is_err(),
-            Source::Url(_) | Source::Git { .. } => true,
-            Source::Folder(_) | Source::Archive(_) => false,
-        }
     }
 
     /// The folder or archive that a `file:` spec names.

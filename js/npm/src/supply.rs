@@ -76,6 +76,11 @@ impl Npm {
         let modules = if lacking { Some(self.install(&all, mode).await?) } else { None };
         invalid.into_iter().next().map_or(Ok(modules), |(_, problem)| Err(problem))
     }
+
+    /// The `node_modules` that the cache has for the `package.json` in `folder`.
+    pub fn cached_dependencies(&self, folder: &Path) -> Option<PathBuf> {
+        self.installed(&declared(folder).ok()?.0)
+    }
 }
 
 fn supplier<'a>(name: &str, folder: Option<&'a Path>) -> Result<Supplier<'a>, Problem> {
