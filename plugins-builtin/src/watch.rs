@@ -1,0 +1,173 @@
+//! Hot reload. Only the folders that loading looked into are watched, and none recursively.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use plugfold_core::{Context, Location, Problem};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout_at},
+};
+
+use crate::{Project, files::Trail};
+
+/// How long the files must rest before they are read.
+const QUIET: Duration = Duration::from_millis(10);
+/// The same while a file is absent or empty, as it is in the middle of many editors' saves.
+const QUIET_MID_SAVE: Duration = Duration::from_millis(100);
+/// How long a stream of writes can put off a reload.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub(crate) fn setup(project: &Project, ctx: &Context) {
+    let (sender, events) = mpsc::unbounded_channel();
+    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+    match RecommendedWatcher::new(move |event| drop(sender.send(event)), config) {
+        Ok(watcher) => {
+            let (trails, watched, aliases) = Default::default();
+            ctx.spawn(
+                Watch { project: project.clone(), ctx: ctx.clone(), watcher, events, trails, watched, aliases }.run(),
+            );
+        }
+        Err(error) => ctx.report(failed(&error)),
+    }
+}
+
+struct Watch {
+    project: Project,
+    ctx: Context,
+    watcher: RecommendedWatcher,
+    events: mpsc::UnboundedReceiver<notify::Result<notify::Event>>,
+    trails: Vec<Arc<Trail>>,
+    /// Real folders.
+    watched: BTreeSet<PathBuf>,
+    /// Each path that passes through a link, with where it really is.
+    aliases: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl Watch {
+    async fn run(mut self) {
+        drop(self.ctx.engine().wait(self.ctx.id()).await);
+        loop {
+            // What changed in a folder before it was watched made no event, so all of it is looked at again.
+            let unseen = self.adjust();
+            let mut changed = BTreeSet::new();
+            if unseen.is_empty() {
+                let project = self.project.clone();
+                tokio::select! {
+                    () = project.trail_moved().notified() => continue,
+                    () = self.next_change(&mut changed) => {}
+                }
+            }
+            self.settle(&mut changed).await;
+            let revision = self.ctx.engine().snapshot().revision();
+            let paths: Vec<_> = changed.iter().chain(&unseen).map(PathBuf::as_path).collect();
+            self.project.refresh(&self.ctx, &paths).await;
+            if !changed.is_empty() || self.ctx.engine().snapshot().revision() != revision {
+                tracing::debug!(?changed, "reloaded");
+                let files: Vec<_> = changed.iter().map(|path| path.to_string_lossy()).collect();
+                self.ctx.engine().emit("config.reloaded", serde_json::json!({ "files": files }));
+            }
+        }
+    }
+
+    /// Waits for an event that matters.
+    async fn next_change(&mut self, changed: &mut BTreeSet<PathBuf>) {
+        loop {
+            let paths = match self.events.recv().await {
+                Some(Ok(event)) if !event.need_rescan() => event.paths,
+                Some(_) => vec![PathBuf::from("/")],
+                None => std::future::pending().await,
+            };
+            let mut matters = false;
+            for path in paths {
+                let names = self.names_of(&path);
+                let names = names.into_iter().filter(|name| self.trails.iter().any(|trail| trail.is_touched_by(name)));
+                for name in names {
+                    changed.insert(name);
+                    matters = true;
+                }
+                // A folder that was deleted or moved has lost its watch, even if it is back.
+                let lost: Vec<_> =
+                    self.watched.range(path.clone()..).take_while(|it| it.starts_with(&path)).cloned().collect();
+                for folder in lost {
+                    drop(self.watcher.unwatch(&folder));
+                    matters |= self.watched.remove(&folder);
+                }
+            }
+            if matters {
+                return;
+            }
+        }
+    }
+
+    async fn settle(&mut self, changed: &mut BTreeSet<PathBuf>) {
+        let limit = Instant::now() + PATIENCE;
+        let mut rest = QUIET;
+        while Instant::now() < limit {
+            let is_mid_save = |path: &PathBuf| !path.metadata().is_ok_and(|file| file.is_dir() || file.len() > 0);
+            rest = match timeout_at(limit.min(Instant::now() + rest), self.next_change(changed)).await {
+                Ok(()) => QUIET,
+                Err(_) if rest == QUIET && changed.iter().any(is_mid_save) => QUIET_MID_SAVE,
+                Err(_) => return,
+            };
+        }
+    }
+
+    /// A real path and every name by which loading may know it.
+    fn names_of(&self, path: &Path) -> Vec<PathBuf> {
+        let through = |(name, real): (&PathBuf, &PathBuf)| match path.strip_prefix(real) {
+            Ok(rest) => Some(name.components().chain(rest.components()).collect()),
+            Err(_) => real.starts_with(path).then(|| name.clone()),
+        };
+        self.aliases.iter().filter_map(through).chain([path.to_owned()]).collect()
+    }
+
+    /// Watches what the trails need and nothing else, and returns the folders that are new.
+    fn adjust(&mut self) -> Vec<PathBuf> {
+        let known = std::mem::replace(&mut self.trails, self.project.trails());
+        let paths = || self.trails.iter().flat_map(|trail| &trail.paths);
+        let target = |link: &PathBuf| {
+            let written = link.parent()?.join(link.read_link().ok()?);
+            Some((link.clone(), link.canonicalize().unwrap_or_else(|_| crate::dirs::tidy(&written))))
+        };
+        self.aliases = paths().filter_map(target).collect();
+        let parents = paths().chain(self.aliases.values()).filter_map(|path| path.parent());
+        let listed = self.trails.iter().flat_map(|trail| trail.listed.keys()).map(PathBuf::as_path);
+        let folders: BTreeSet<_> = parents.chain(listed).map(Path::to_owned).collect();
+
+        let mut wanted = BTreeSet::new();
+        for folder in &folders {
+            // A missing folder is awaited in the nearest one that exists.
+            let existing = |it: &'_ Path| Some((it.to_owned(), it.canonicalize().ok().filter(|real| real.is_dir())?));
+            let Some((name, real)) = folder.ancestors().find_map(existing) else { continue };
+            if name != real {
+                self.aliases.insert(name, real.clone());
+            }
+            wanted.insert(real);
+        }
+        self.watched.difference(&wanted).for_each(|folder| drop(self.watcher.unwatch(folder)));
+        let new: Vec<_> = wanted.difference(&self.watched).cloned().collect();
+        for folder in &new {
+            // A folder that cannot be read holds nothing that was loaded, and one that has gone makes an event.
+            match self.watcher.watch(folder, RecursiveMode::NonRecursive) {
+                Err(error) if folder.read_dir().is_ok() => self.ctx.report(failed(&error).at(Location::file(folder))),
+                _ => {}
+            }
+        }
+        self.watched = wanted;
+        // Events for a path were ignored until it was on a trail.
+        let is_new = |path: &&PathBuf| !known.iter().any(|trail| trail.paths.contains(*path));
+        let unseen = self.trails.iter().flat_map(|trail| &trail.paths).filter(is_new).cloned();
+        new.iter().flat_map(|folder| self.names_of(folder)).chain(unseen).collect()
+    }
+}
+
+fn failed(error: &notify::Error) -> Problem {
+    Problem::warning("watch-failed", format!("changes will not be noticed: {error}"))
+        .help("on Linux, raise fs.inotify.max_user_watches and max_user_instances")
+}
