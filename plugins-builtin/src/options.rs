@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use plugfold_core::{Env, Loader};
 
-use crate::Dirs;
+use crate::{
+    Dirs,
+    auth::{Auth, AuthFile},
+};
 
 /// How to load a [`Project`](crate::Project).
 #[derive(Clone)]
@@ -23,6 +26,8 @@ pub struct Options {
     pub attribution: Option<Attribution>,
     /// How large a file may be.
     pub limits: FileLimits,
+    /// The stored credentials. By default, OpenCode's `auth.json`.
+    pub auth: Auth,
 }
 
 /// The host's name in the headers that some providers ask for.
@@ -34,6 +39,8 @@ pub struct Attribution {
     pub id: String,
     /// Its name as a brand.
     pub name: String,
+    /// Its version, for `User-Agent`.
+    pub version: String,
 }
 
 /// The limits past which a file is refused.
@@ -50,8 +57,8 @@ pub struct FileLimits {
 impl Options {
     /// No scripts, no watching, no attribution and the default limits. `pure` follows `OPENCODE_PURE`.
     pub fn new(dirs: Dirs, env: Env) -> Self {
-        let limits = FileLimits::default();
-        let options = Self { dirs, env, pure: false, watch: false, loader: None, attribution: None, limits };
+        let (limits, auth) = (FileLimits::default(), Auth::new(AuthFile::new(&dirs, &env)));
+        let options = Self { dirs, env, pure: false, watch: false, loader: None, attribution: None, limits, auth };
         Self { pure: options.switch("OPENCODE_PURE"), ..options }
     }
 
@@ -74,7 +81,12 @@ impl Options {
 impl Attribution {
     /// What OpenCode sends, for showing a project as OpenCode would see it.
     pub fn opencode() -> Self {
-        Self { url: "https://opencode.ai/".into(), id: "opencode".into(), name: "OpenCode".into() }
+        Self {
+            url: "https://opencode.ai/".into(),
+            id: "opencode".into(),
+            name: "OpenCode".into(),
+            version: "1.19.5".into(),
+        }
     }
 }
 

@@ -56,6 +56,11 @@ impl Project {
         &self.0.options
     }
 
+    /// The stored credentials.
+    pub fn auth(&self) -> &crate::auth::Auth {
+        &self.0.options.auth
+    }
+
     /// Its folders and the user's.
     pub fn dirs(&self) -> &Dirs {
         &self.0.options.dirs

@@ -66,7 +66,7 @@ impl Library {
                     let folder = self.project.dirs().resolve(&self.project.dirs().directory, path);
                     read_folder(&folder, &mut pages, &mut disk)
                 }
-                SkillSource::Url { url } => match fetched(self.project.dirs(), url) {
+                SkillSource::Url { url } => match crate::remote::skills_folder(self.project.dirs(), url) {
                     Some(folder) => read_folder(&folder, &mut pages, &mut disk),
                     None => {
                         let problem =
@@ -93,11 +93,6 @@ impl Library {
             self.project.trail_moved().notify_one();
         }
     }
-}
-
-fn fetched(dirs: &Dirs, url: &str) -> Option<PathBuf> {
-    let hash = xxhash_rust::xxh3::xxh3_64(url.as_bytes());
-    Some(dirs.own_cache.join(format!("skills/{hash:016x}"))).filter(|folder| folder.is_dir())
 }
 
 /// Any markdown file at the top, which may take its name from the file, and `SKILL.md` at any depth.

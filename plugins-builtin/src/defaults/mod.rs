@@ -7,7 +7,7 @@ mod normalisers;
 
 use plugfold_core::{Context, Plugin, Source, plugin};
 
-use crate::{Project, external, readers, watch};
+use crate::{Project, auth, external, readers, watch};
 
 /// Every built-in plugin for a project, in boot order. Load them with
 /// [`PluginV2::load`](plugfold_core::PluginV2::load).
@@ -38,6 +38,8 @@ pub fn defaults(project: &Project) -> Defaults {
     ];
     let mut plugins: Vec<_> = first.map(plain).into();
     plugins.extend(normalisers::plugins(project));
+    plugins.push(builtin("credentials", project, auth::feed::setup));
+    plugins.extend(auth::providers::plugins(project));
     plugins.push(builtin("config-provider", project, readers::providers::setup));
     plugins.push(builtin("variant", project, normalisers::variant));
     plugins.push(external::plugin(project).source(source()));

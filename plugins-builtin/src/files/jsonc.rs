@@ -12,7 +12,7 @@ use super::{
     tree::{self, Spot, Tree},
 };
 
-const SYNTAX: ParseOptions = ParseOptions {
+pub(crate) const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
     allow_loose_object_property_names: false,

@@ -9,7 +9,7 @@ mod tree;
 
 pub(crate) use disk::{Disk, Stamp, Trail};
 pub(crate) use front_matter::Markdown;
-pub(crate) use jsonc::parse_jsonc;
+pub(crate) use jsonc::{SYNTAX, parse_jsonc};
 pub(crate) use pages::{Page, Pages};
 pub(crate) use tree::{Node, Tree, closest};
 
