@@ -99,7 +99,6 @@ pub(super) static PROVIDERS: [Provider; 12] = [
         small_models: &["gpt-5.4-nano", "gpt-4.1", "gpt-4o", "gpt-4o-mini"],
         listing: Some(Listing { path: "/models", needs_oauth: true, field: "data" }),
         adjust_models: Some(models::copilot),
-        ..PLAIN
     },
     Provider {
         id: "modal",
