@@ -1,0 +1,4 @@
+//! The sandbox, through its public API.
+
+mod modules;
+mod support;
