@@ -1,0 +1,3 @@
+import support = require("../support");
+
+export = { ...support.lacking("trace_events", "createTracing"), getEnabledCategories: () => undefined };

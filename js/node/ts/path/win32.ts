@@ -1,0 +1,3 @@
+import path = require("../path");
+
+export = path.win32;

@@ -1,0 +1,3 @@
+import readline = require("../readline");
+
+export = readline.promises;

@@ -1,0 +1,3 @@
+import pipes = require("./pipeline");
+
+export = pipes.promises;
