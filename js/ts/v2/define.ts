@@ -1,0 +1,3 @@
+// `define` exists for its types, so a plugin that imports it needs nothing installed.
+
+export = { define: <Plugin>(plugin: Plugin): Plugin => plugin }
