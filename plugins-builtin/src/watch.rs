@@ -23,6 +23,9 @@ const QUIET_MID_SAVE: Duration = Duration::from_millis(100);
 /// How long a stream of writes can put off a reload.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+/// How many reloads in a row may each set off the next.
+const MAX_ECHOES: u32 = 10;
+
 pub(crate) fn setup(project: &Project, ctx: &Context) {
     let (sender, events) = mpsc::unbounded_channel();
     let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
@@ -52,6 +55,7 @@ struct Watch {
 impl Watch {
     async fn run(mut self) {
         drop(self.ctx.engine().wait(self.ctx.id()).await);
+        let (mut echoes, mut reloaded) = (0, Instant::now());
         loop {
             // What changed in a folder before it was watched made no event, so all of it is looked at again.
             let unseen = self.adjust();
@@ -63,10 +67,19 @@ impl Watch {
                     () = self.next_change(&mut changed) => {}
                 }
             }
-            self.settle(&mut changed).await;
+            let is_echo = reloaded.elapsed() < QUIET;
+            let is_at_rest = self.settle(&mut changed).await;
+            echoes = if is_echo && is_at_rest && !changed.is_empty() { echoes + 1 } else { 0 };
+            if echoes > MAX_ECHOES {
+                self.ctx.report(endless(&changed));
+                self.next_change(&mut changed).await;
+                self.settle(&mut changed).await;
+                echoes = 0;
+            }
             let revision = self.ctx.engine().snapshot().revision();
             let paths: Vec<_> = changed.iter().chain(&unseen).map(PathBuf::as_path).collect();
             self.project.refresh(&self.ctx, &paths).await;
+            reloaded = Instant::now();
             if !changed.is_empty() || self.ctx.engine().snapshot().revision() != revision {
                 tracing::debug!(?changed, "reloaded");
                 let files: Vec<_> = changed.iter().map(|path| path.to_string_lossy()).collect();
@@ -105,7 +118,8 @@ impl Watch {
         }
     }
 
-    async fn settle(&mut self, changed: &mut BTreeSet<PathBuf>) {
+    /// Gathers events until the files rest, and says whether they did in time.
+    async fn settle(&mut self, changed: &mut BTreeSet<PathBuf>) -> bool {
         let limit = Instant::now() + PATIENCE;
         let mut rest = QUIET;
         while Instant::now() < limit {
@@ -113,9 +127,10 @@ impl Watch {
             rest = match timeout_at(limit.min(Instant::now() + rest), self.next_change(changed)).await {
                 Ok(()) => QUIET,
                 Err(_) if rest == QUIET && changed.iter().any(is_mid_save) => QUIET_MID_SAVE,
-                Err(_) => return,
+                Err(_) => break,
             };
         }
+        Instant::now() < limit
     }
 
     /// A real path and every name by which loading may know it.
@@ -165,6 +180,12 @@ impl Watch {
         let unseen = self.trails.iter().flat_map(|trail| &trail.paths).filter(is_new).cloned();
         new.iter().flat_map(|folder| self.names_of(folder)).chain(unseen).collect()
     }
+}
+
+fn endless(changed: &BTreeSet<PathBuf>) -> Problem {
+    Problem::warning("reload-loop", "each reload changes this file again, so reloading waits for the next edit")
+        .at(changed.first().map(Location::file))
+        .help("a plugin writes it while loading; have it write only when the contents differ")
 }
 
 fn failed(error: &notify::Error) -> Problem {

@@ -314,7 +314,9 @@ impl<'a> Reading<'a> {
         self.problems
             .extend(self.root.get("tool_output").iter().flat_map(|it| it.unknown_keys(&["max_lines", "max_bytes"])));
         for key in ["lsp", "formatter", "experimental"].map(|key| self.root.get(key)).iter().flatten() {
-            key.entries().unwrap_or_default().iter().for_each(|node| drop(self.entry(node, |_, _| Ok(()))));
+            for node in key.entries().unwrap_or_default() {
+                self.accept(&node, node.sound());
+            }
         }
     }
 }

@@ -114,6 +114,10 @@ fn v1_agent(mut agent: Value) -> Value {
     if let Some(effect) = fields.get_mut("permission").filter(|permission| permission.is_string()) {
         *effect = json!({ "*": effect });
     }
+    // Hooks count on OpenCode giving every agent these two.
+    for key in ["options", "permission"] {
+        fields.entry(key).or_insert_with(|| json!({}));
+    }
     if let Some(rules) = fields.shift_remove("permissions") {
         overlay(&mut agent["permission"], v1_rules(&rules), false);
     }

@@ -55,7 +55,7 @@ fn package_name(spec: &str) -> &str {
     if name.contains(':') || spec.starts_with("git@") { spec } else { name }
 }
 
-/// Tool files, then plugins. Code that is asked for twice gets its last place, and the options last written.
+/// Tool files, then plugins. Code that is asked for twice gets its last place, and its last entry's options.
 pub(super) fn declarations(items: &[Item], disk: &mut Disk) -> Vec<Declared> {
     let mut list = Declarations::default();
     for item in items {

@@ -23,8 +23,8 @@ use crate::{Project, auth, external, readers, watch};
 /// # Ok(()) }
 /// ```
 pub fn defaults(project: &Project) -> Defaults {
-    let plain = |(id, setup): (&str, fn(&Project, &Context))| builtin(id, project, setup);
-    let first: [(_, fn(&Project, &Context)); 10] = [
+    let plain = |(id, setup): (&str, Setup)| builtin(id, project, setup);
+    let first: [(_, Setup); _] = [
         ("config", readers::merged::setup),
         ("core/config-reference", readers::references::setup),
         ("agent", entries::agents),
@@ -46,6 +46,8 @@ pub fn defaults(project: &Project) -> Defaults {
     plugins.extend(project.options().watch.then(|| builtin("config-watch", project, watch::setup)));
     Defaults(plugins)
 }
+
+type Setup = fn(&Project, &Context);
 
 /// An ordered list of plugins that can be edited by id.
 #[derive(Clone, Debug)]

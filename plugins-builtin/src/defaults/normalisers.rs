@@ -22,7 +22,7 @@ struct Normaliser {
 struct Facts {
     vars: Arc<Vars>,
     attribution: Option<Attribution>,
-    /// Whether the user has a key for the provider that has the normaliser's id.
+    /// Whether the user has a key for `opencode`, in config or stored. Only its own normaliser is told.
     has_key: bool,
 }
 
@@ -162,7 +162,8 @@ impl Facts {
     fn gather(project: &Project, id: &str) -> Self {
         let (options, layout) = (project.options(), project.layout());
         let mut patches = layout.documents().flat_map(|document| &document.providers).filter(|it| &*it.id == id);
-        let has_key = patches.any(|patch| patch.has_key(&options.env));
+        let is_stored = || options.auth.entry(id).is_ok_and(|entry| entry.is_some());
+        let has_key = id == "opencode" && (patches.any(|patch| patch.has_key(&options.env)) || is_stored());
         Self { vars: options.env.vars(), attribution: options.attribution.clone(), has_key }
     }
 

@@ -90,10 +90,10 @@ impl Follower for External {
         Box::pin(async move {
             let (ctx, mut slots) = (self.ctx.join(batch), self.slots.lock().await);
             let (mut owners, is_first) = (owners(&slots), slots.is_empty());
-            let gone = self.update_list(&mut slots);
+            let mut gone = self.update_list(&mut slots);
             self.access.rebase(slots.values());
             let mut released: Vec<_> = gone.iter().flat_map(Slot::modules).cloned().collect();
-            for slot in &gone {
+            for slot in &mut gone {
                 slot.remove_children(&ctx).await;
             }
             for pass in 0..MAX_PASSES {
@@ -198,7 +198,7 @@ impl External {
         let new = owners(slots);
         // The engine reports each failure and keeps it in the plugin's status.
         for (id, owner) in old.iter().filter(|(id, owner)| new.get(*id) != Some(owner)) {
-            if let Some(slot) = slots.get(owner) {
+            if let Some(slot) = slots.get_mut(owner) {
                 slot.remove_children(ctx).await;
             }
             drop(ctx.remove(id).await);
@@ -208,8 +208,12 @@ impl External {
             let slot = &mut slots[index];
             if new[plugin.id()] == slot.declared.identity {
                 slot.remove_children(ctx).await;
-                slot.placed = Some(slot.declared.place.clone());
-                drop(ctx.add_at(slot.declared.place.clone(), plugin).await);
+                // Another plugin may not yet have moved away from this place.
+                let (place, id) = (&slot.declared.place, Key::from(plugin.id()));
+                let others = ctx.placed_at(place);
+                drop(ctx.add_at(place.clone(), plugin).await);
+                slot.children = ctx.placed_at(place);
+                slot.children.retain(|child| *child != id && !others.contains(child));
             }
         }
         *old = new;

@@ -6,7 +6,7 @@ use std::{
     time::SystemTime,
 };
 
-use plugfold_core::{Context, Declaration, Key, Place, Problem};
+use plugfold_core::{Context, Declaration, Key, Problem};
 
 use crate::{config::Declared, files::Stamp};
 
@@ -14,8 +14,8 @@ pub(super) struct Slot {
     pub declared: Declared,
     /// The id that its module gave.
     pub id: Option<Key>,
-    /// Where it was last added.
-    pub placed: Option<Place>,
+    /// The plugins that its setup added.
+    pub children: Vec<Key>,
     pub is_stale: bool,
     pub has_failed: bool,
     /// What its status cannot say.
@@ -28,8 +28,8 @@ pub(super) struct Slot {
 
 impl Slot {
     pub fn new(declared: Declared) -> Self {
-        let (id, placed, problem, modules, stamps) = Default::default();
-        Self { declared, id, placed, is_stale: true, has_failed: false, problem, modules, stamps }
+        let (id, children, problem, modules, stamps) = Default::default();
+        Self { declared, id, children, is_stale: true, has_failed: false, problem, modules, stamps }
     }
 
     /// Takes the config's current declaration, and finds out whether it or a file has changed.
@@ -73,10 +73,9 @@ impl Slot {
         self.stamps = manifest.chain(sought).map(stamp).collect();
     }
 
-    /// Removes the plugins that its setup added, which would outlive it although a fresh start would not have them.
-    pub async fn remove_children(&self, ctx: &Context) {
-        let children = self.placed.iter().flat_map(|place| ctx.placed_at(place));
-        for child in children.filter(|child| Some(child) != self.id.as_ref()).collect::<Vec<_>>() {
+    /// They would outlive it, although a fresh start would not have them.
+    pub async fn remove_children(&mut self, ctx: &Context) {
+        for child in self.children.drain(..) {
             drop(ctx.remove(&child).await);
         }
     }

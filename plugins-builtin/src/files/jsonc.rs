@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::Path};
 
-use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged};
+use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged, errors::ParseErrorKind};
 use plugfold_core::{Location, Problem};
 use serde_json::Value;
 
@@ -40,7 +40,11 @@ pub(crate) fn parse_jsonc(text: &str, file: &Path, base: &Path, disk: &mut Disk)
         }
     };
     let mut builder = Builder { text, file, substitution, cursor: Cursor::default() };
+    let limit = builder.substitution.disk.options.limits.nesting;
     let parsed = parsed.map_err(|error| {
+        if matches!(error.kind(), ParseErrorKind::NestingDepthExceeded) {
+            return too_deep(limit).at(builder.locate(error.range().start));
+        }
         let problem = Problem::error("config-syntax", format!("the file is not valid JSON: {}", error.kind()));
         problem.at(builder.locate(error.range().start)).help("correct the syntax at or just before this place")
     })?;
@@ -52,6 +56,10 @@ pub(crate) fn parse_jsonc(text: &str, file: &Path, base: &Path, disk: &mut Disk)
     let tree = Tree { file: file.to_owned(), value, spot };
     tree.root().entries()?;
     Ok(tree)
+}
+
+fn too_deep(limit: usize) -> Problem {
+    Problem::error("nesting-too-deep", format!("the nesting is deeper than the limit of {limit} levels"))
 }
 
 struct Builder<'a, 'b> {
@@ -89,8 +97,7 @@ impl Builder<'_, '_> {
         let limit = self.substitution.disk.options.limits.nesting;
         let (value, spot) = match node {
             ast::Value::Array(_) | ast::Value::Object(_) if depth >= limit => {
-                let message = format!("the nesting is deeper than the limit of {limit} levels");
-                return Err(Problem::error("nesting-too-deep", message).at(at.clone()));
+                return Err(too_deep(limit).at(at.clone()));
             }
             ast::Value::StringLit(text) => match self.substitution.fill(&text.value, key, at) {
                 Ok(filled) => (filled.into(), Spot::default()),

@@ -234,11 +234,11 @@ pub(crate) fn closest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) 
     let plain = |text: &str| text.to_lowercase().replace(['_', '-'], "");
     let word = plain(word);
     let allowed = if word.len() > 6 { 2 } else { usize::from(word.len() > 3) };
-    let near = names
-        .into_iter()
-        .map(|name| (plain(name), name))
-        .filter(|(name, _)| name.len().abs_diff(word.len()) <= allowed);
-    let (distance, name) =
-        near.map(|(plain, name)| (strsim::osa_distance(&word, &plain), name)).min_by_key(|pair| pair.0)?;
-    (distance <= allowed).then_some(name)
+    let score = |name: &'a str| {
+        let plain = plain(name);
+        let gap = Some(plain.len().abs_diff(word.len())).filter(|gap| *gap <= allowed)?;
+        // Of two equally near, one of the same length is likelier: its letters were swapped.
+        Some((Some(strsim::osa_distance(&word, &plain)).filter(|distance| *distance <= allowed)?, gap, name))
+    };
+    names.into_iter().filter_map(score).min().map(|(.., name)| name)
 }

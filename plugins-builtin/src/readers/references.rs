@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use plugfold_core::{
     Context, Draft, Problem,
     domains::{Reference, References, Repository, Target, Text},
@@ -27,14 +28,13 @@ pub(crate) fn setup(project: &Project, ctx: &Context) {
 
 fn read(project: &Project) -> Input {
     let added: Vec<_> = project.layout().documents().flat_map(|document| document.references.clone()).collect();
-    let is_last =
-        |(index, it): &(usize, &Cited<(Text, _)>)| added[index + 1..].iter().all(|later| later.value.0 != it.value.0);
-    let not_fetched = |(_, Cited { value: (name, reference), origin }): (usize, &Cited<(Text, Reference)>)| {
+    let last: IndexMap<_, _> = added.iter().map(|reference| (&reference.value.0, reference)).collect();
+    let not_fetched = |Cited { value: (name, reference), origin }: &Cited<(Text, Reference)>| {
         let path = clone_path(reference, project).filter(|path| !path.exists())?;
         let message = format!("the reference `{name}` has not been cloned to {}", path.display());
         Some(Problem::warning("not-fetched", message).at(origin.locate(&[] as &[&str])).help("run `plugfold install`"))
     };
-    let problems = added.iter().enumerate().filter(is_last).filter_map(not_fetched).collect();
+    let problems = last.into_values().filter_map(not_fetched).collect();
     Input { removed: Vec::new(), added, problems }
 }
 
