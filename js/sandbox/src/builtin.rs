@@ -5,9 +5,9 @@ use std::{
     time::{Instant, SystemTime, UNIX_EPOCH},
 };
 
-use rquickjs::{Ctx, Function, Object, Result, Value};
+use rquickjs::{Ctx, Function, Object, Result, Value, qjs};
 
-use crate::{Layer, Ops, Text, Thrown, engine, layer::native, modules, realm::realm, timers};
+use crate::{Layer, Ops, Text, Thrown, engine, ffi, layer::native, modules, realm::realm, timers};
 
 #[derive(rust_embed::Embed)]
 #[folder = "ts"]
@@ -20,6 +20,7 @@ pub(crate) const LAYER: Layer = Layer {
     files: Files::get,
     modules: &[
         ("plugfold:host", "host.ts"),
+        ("node:async_hooks", "async-hooks.ts"),
         ("node:perf_hooks", "perf-hooks.ts"),
         ("node:timers", "timers.ts"),
         ("node:timers/promises", "timers-promises.ts"),
@@ -34,7 +35,7 @@ pub(crate) const LAYER: Layer = Layer {
         ("setInterval", "timers.ts", "setInterval"),
         ("setTimeout", "timers.ts", "setTimeout"),
     ],
-    natives: &[("host", host_ops), ("clock", clock_ops), ("timers", timers::ops)],
+    natives: &[("host", host_ops), ("clock", clock_ops), ("timers", timers::ops), ("promises", promise_ops)],
 };
 
 /// The function that `host.ts` is given to build every other table with.
@@ -60,6 +61,37 @@ fn host_ops<'js>(ops: &mut Ops<'js>) -> Result<()> {
     ops.sync("importFrom", |ctx: Ctx<'js>, file: Text, specifier: Text| modules::import(&ctx, &specifier, &file))?;
     ops.sync("report", |ctx: Ctx<'js>, error: Value<'js>| engine::uncaught(&ctx, &realm(&ctx), ctx.throw(error)))?;
     ops.sync("exit", |ctx: Ctx<'js>, code: i32| Err::<(), _>(crate::exit(&ctx, code)))
+}
+
+fn promise_ops<'js>(ops: &mut Ops<'js>) -> Result<()> {
+    ops.pure("watch", |ctx: Ctx<'js>, created: Function<'js>, fulfilled: Function<'js>| {
+        realm(&ctx).promise_hooks.replace(Some([created, fulfilled]));
+        // SAFETY: the runtime is locked, and the hook needs no opaque pointer.
+        unsafe { qjs::JS_SetPromiseHook(ffi::runtime(&ctx), Some(promise_hook), std::ptr::null_mut()) };
+    })
+}
+
+unsafe extern "C" fn promise_hook(
+    ctx: *mut qjs::JSContext,
+    event: qjs::JSPromiseHookType,
+    promise: qjs::JSValue,
+    _parent: qjs::JSValue,
+    _: *mut std::ffi::c_void,
+) {
+    let events = [qjs::JSPromiseHookType_JS_PROMISE_HOOK_INIT, qjs::JSPromiseHookType_JS_PROMISE_HOOK_RESOLVE];
+    let Some(index) = events.iter().position(|known| *known == event) else { return };
+    // SAFETY: QuickJS passes the running context, and lends the promise.
+    unsafe {
+        ffi::callback(ctx, |ctx| {
+            let (hooks, promise) =
+                (realm(ctx).promise_hooks.borrow().clone(), ffi::own(ctx, qjs::JS_DupValue(ffi::raw(ctx), promise))?);
+            // QuickJS takes no failure from a hook. One that is being stopped is stopped again soon.
+            if hooks.is_some_and(|hooks| hooks[index].call::<_, ()>((promise,)).is_err()) {
+                ctx.catch();
+            }
+            Ok(())
+        });
+    }
 }
 
 fn clock_ops(ops: &mut Ops<'_>) -> Result<()> {

@@ -161,7 +161,7 @@ fn stop_location(ctx: &Ctx<'_>) -> Option<Location> {
     let thrown = ctx.catch();
     ffi::set_stack_limit(ctx, NATIVE_STACK);
     let location = errors::thrown_at(&thrown);
-    ffi::set_stack_limit(ctx, 1);
+    ffi::deny_stack(ctx);
     location
 }
 

@@ -136,6 +136,12 @@ pub(crate) fn set_stack_limit(ctx: &Ctx<'_>, bytes: usize) {
     }
 }
 
+/// Makes every call fail, however shallow its frame. QuickJS subtracts the size from the current
+/// position, so a negative one puts the limit above the whole stack.
+pub(crate) fn deny_stack(ctx: &Ctx<'_>) {
+    set_stack_limit(ctx, (64usize << 20).wrapping_neg());
+}
+
 pub(crate) fn stack_pointer() -> usize {
     let here = 0u8;
     std::hint::black_box(&raw const here).addr()

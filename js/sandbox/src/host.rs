@@ -40,6 +40,8 @@ pub struct HostOptions {
     pub limits: Limits,
     /// The modules and globals on offer. Where two layers have one name, the later wins.
     pub layers: Vec<Layer>,
+    /// Specifiers that stand for others, whatever is installed.
+    pub aliases: Vec<(&'static str, &'static str)>,
     /// Where to get a package that no `node_modules` folder has.
     pub packages: Option<Arc<dyn Packages>>,
     /// Where plugins' output goes. The default is this process's stderr.
@@ -70,8 +72,8 @@ pub struct Limits {
 
 /// A source of packages besides the `node_modules` folders above the importing file.
 pub trait Packages: Send + Sync {
-    /// A folder whose `node_modules` has `package`, installed first if need be, or `None` if the
-    /// importer has no claim to it. Deadlines are paused while this waits.
+    /// The folder of `package`, installed first if need be, or `None` if the importer has no claim
+    /// to it. Deadlines are paused while this waits.
     fn locate(&self, package: &str, importer: &Path) -> BoxFuture<'static, Result<Option<PathBuf>, Problem>>;
 }
 
@@ -106,7 +108,8 @@ impl Host {
     }
 
     /// The real paths of `entry` and of every file outside `node_modules` that it imports, directly
-    /// or not, found without running any. Sandboxes reuse what this compiles.
+    /// or not, found without running any. A relative import that is missing gives the paths where
+    /// it was sought. Sandboxes reuse what this compiles.
     pub fn local_files(&self, entry: &Path) -> Vec<PathBuf> {
         modules::local_files(self, entry)
     }
@@ -149,6 +152,7 @@ impl Default for HostOptions {
             cache: None,
             limits: Limits::default(),
             layers: Vec::new(),
+            aliases: Vec::new(),
             packages: None,
             output: Arc::new(|_, _, bytes| drop(std::io::stderr().write_all(bytes))),
         }

@@ -62,9 +62,8 @@ pub fn hold(promise: &Value<'_>, held: bool) {
     }
 }
 
-/// Whether anything would keep a script running.
-pub(crate) fn busy(realm: &Realm<'_>) -> bool {
-    realm.timers.borrow().held() || realm.pending.borrow().values().any(|pending| pending.held)
+pub(crate) fn held(realm: &Realm<'_>) -> usize {
+    realm.timers.borrow().held() + realm.pending.borrow().values().filter(|pending| pending.held).count()
 }
 
 /// What the sandbox is waiting for, as the end of a sentence.
@@ -74,7 +73,7 @@ pub(crate) fn waiting_on(realm: &Realm<'_>) -> String {
         (table, op) => format!("{table}.{op}"),
     };
     let mut causes: BTreeSet<_> = realm.pending.borrow().values().filter(|pending| pending.held).map(name).collect();
-    causes.extend(realm.timers.borrow().held().then(|| "a timer".to_owned()));
+    causes.extend((realm.timers.borrow().held() > 0).then(|| "a timer".to_owned()));
     if causes.is_empty() {
         return "it was waiting for a promise that nothing was going to settle".to_owned();
     }

@@ -45,6 +45,8 @@ pub(crate) struct Realm<'js> {
     pub(crate) rejections: Cell<u64>,
     pub(crate) on_uncaught: RefCell<Option<Function<'js>>>,
     pub(crate) on_exit: RefCell<Option<Function<'js>>>,
+    /// Told of each promise that is made, and of each that is fulfilled.
+    pub(crate) promise_hooks: RefCell<Option<[Function<'js>; 2]>>,
     /// The lowest stack address that JavaScript may use in this turn.
     pub(crate) stack_floor: Cell<usize>,
     states: RefCell<HashMap<TypeId, Box<dyn Any>>>,
@@ -80,6 +82,7 @@ impl<'js> Realm<'js> {
             rejections: Cell::default(),
             on_uncaught: RefCell::default(),
             on_exit: RefCell::default(),
+            promise_hooks: RefCell::default(),
             stack_floor: Cell::default(),
             states: RefCell::default(),
         };
@@ -91,8 +94,10 @@ impl<'js> Realm<'js> {
     /// rquickjs measures the limit afresh from wherever Rust calls JavaScript, so recursion by way of
     /// native code would otherwise never meet it.
     pub(crate) fn limit_stack(&self, ctx: &Ctx<'js>) {
-        let room = ffi::stack_pointer().saturating_sub(self.stack_floor.get());
-        ffi::set_stack_limit(ctx, if self.control.stopping() { 1 } else { room.max(1) });
+        if self.control.stopping() {
+            return ffi::deny_stack(ctx);
+        }
+        ffi::set_stack_limit(ctx, ffi::stack_pointer().saturating_sub(self.stack_floor.get()).max(1));
     }
 
     pub(crate) fn forget_rejection(&self, promise: &Value<'js>) {
@@ -144,6 +149,6 @@ pub fn exit(ctx: &Ctx<'_>, code: i32) -> Error {
     };
     // SAFETY: the value is a live error of this context.
     unsafe { qjs::JS_SetUncatchableError(ffi::raw(ctx), error.as_raw()) };
-    ffi::set_stack_limit(ctx, 1);
+    ffi::deny_stack(ctx);
     ctx.throw(error)
 }

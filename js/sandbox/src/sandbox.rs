@@ -137,6 +137,11 @@ impl Sandbox {
         &self.control().heap
     }
 
+    /// How many timers and pending operations would keep a Node process running.
+    pub async fn held(&self) -> usize {
+        self.quiet().enter(|ctx| Ok(pending::held(&realm(ctx)))).await.unwrap_or(0)
+    }
+
     /// Sends stray rejections and errors in timers to `reporter` instead of the output. They do not
     /// end the sandbox. It is called during a turn, and once for each distinct problem.
     pub fn on_problem(&self, reporter: impl Fn(Problem) + Send + Sync + 'static) {

@@ -28,7 +28,7 @@ pub fn run_script(layers: impl IntoIterator<Item = impl Borrow<Layer>>, file: im
 async fn run(sandbox: &Sandbox, file: &Path) -> Result<(), Problem> {
     let deadline = Deadline::new("the script", Duration::from_secs(120));
     sandbox.import(file, &deadline).await?;
-    while sandbox.enter(|ctx| Ok(pending::busy(&realm(ctx)))).await? {
+    while sandbox.held().await > 0 {
         if deadline.left() == Some(Duration::ZERO) {
             return Err(deadline.problem(&sandbox.enter(|ctx| Ok(pending::waiting_on(&realm(ctx)))).await?));
         }

@@ -23,8 +23,8 @@ pub(crate) struct Timers<'js> {
 }
 
 impl Timers<'_> {
-    pub(crate) fn held(&self) -> bool {
-        self.index.values().any(|(_, held)| *held)
+    pub(crate) fn held(&self) -> usize {
+        self.index.values().filter(|(_, held)| *held).count()
     }
 
     fn next_due(&self) -> Option<Instant> {

@@ -40,6 +40,8 @@ impl Compiled {
 const STACK_PER_BYTE: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4 << 10 };
 const MAX_STACK: usize = 2 << 30;
 const QUICKJS_STACK: usize = 2 << 20;
+/// What OpenCode's TUI plugins are written for. A `@jsxImportSource` comment names another.
+const JSX_SOURCE: &str = "@opentui/solid";
 
 pub(super) fn compile(name: &str, path: &Path, source: &str) -> Result<Compiled, Problem> {
     let stack = source.len().saturating_mul(STACK_PER_BYTE).min(MAX_STACK) + 2 * QUICKJS_STACK;
@@ -65,7 +67,11 @@ fn translate(path: &Path, source: &str, in_layer: bool) -> Result<(String, Facts
 
     let allocator = Allocator::default();
     let parsed = Parser::new(&allocator, source, kind.with_typescript(typescript).with_jsx(jsx))
-        .with_options(ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() })
+        .with_options(ParseOptions {
+            allow_return_outside_function: true,
+            parse_regular_expression: typescript,
+            ..ParseOptions::default()
+        })
         .parse();
     check(&parsed.diagnostics)?;
     let mut program = parsed.program;
@@ -80,13 +86,18 @@ fn translate(path: &Path, source: &str, in_layer: bool) -> Result<(String, Facts
     let module_syntax = program.source_type.is_module();
     let assigns_exports = program.body.iter().any(|statement| matches!(statement, Statement::TSExportAssignment(_)));
     if typescript || jsx {
-        let transformer = Transformer::new(&allocator, path, &TransformOptions::default());
+        let mut options = TransformOptions::default();
+        options.jsx.import_source = Some(JSX_SOURCE.to_owned());
+        let transformer = Transformer::new(&allocator, path, &options);
         let transformed = transformer.build_with_scoping(scoping, &mut program);
         check(&transformed.diagnostics)?;
         scoping = transformed.scoping;
     }
     let module = is_module(&mut program, module_syntax, wants_commonjs || assigns_exports);
-    let mut facts = scan::scan(&program, &scoping, &lines, module);
+    let mut facts = scan::scan(&program, &scoping, &lines, module).map_err(|offset| {
+        let problem = Problem::error("unsupported", "a file is imported twice, with different types");
+        problem.at(Location::line(path, lines.position(offset).0)).help("add a query, such as ?text, to one specifier")
+    })?;
     facts.meta = module && (!parsed.module_record.import_metas.is_empty() || !borrowed.is_empty());
 
     program.hashbang = None;

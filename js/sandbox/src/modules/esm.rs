@@ -206,15 +206,15 @@ fn is_module(ctx: &Ctx<'_>, found: &Found, format: Format) -> Result<bool> {
 }
 
 /// The name of the module that a declaration in `importer` refers to.
-fn link(ctx: &Ctx<'_>, specifier: &str, importer: &str, declared: Option<&str>) -> Result<String> {
+fn link(ctx: &Ctx<'_>, specifier: &str, importer: &str) -> Result<String> {
     if importer == ENTRY {
         return Ok(specifier.to_owned());
     }
     let modules = &realm(ctx).modules;
     let found = resolve(ctx, specifier, importer, Style::Import)?;
-    let format = Format::of(ctx, &found.path, declared)?;
     let file = modules.file(importer);
     let import = file.as_deref().and_then(|file| Some((file, file.facts.import(specifier)?)));
+    let format = Format::of(ctx, &found.path, import.and_then(|(_, import)| import.declared.as_deref()))?;
     let name = if is_module(ctx, &found, format)? {
         let target = inspect(ctx, &found.name, &found.path)?;
         let trimmed = import.filter(|_| !target.facts.barrel.is_empty());
@@ -279,34 +279,17 @@ fn fill_meta<'js>(meta: &Object<'js>, name: &str, path: &Path) -> Result<()> {
     meta.prop("env", rquickjs::object::Accessor::new_get(env).configurable())
 }
 
-/// # Safety
-/// The pointers must be the C strings, and the value the attributes, that QuickJS passed.
-unsafe fn request(
-    ctx: &Ctx<'_>,
-    importer: *const c_char,
-    specifier: *const c_char,
-    attributes: qjs::JSValue,
-) -> Result<(String, String, Option<String>)> {
-    // SAFETY: as the caller promises.
-    unsafe {
-        let text = |text| CStr::from_ptr(text).to_string_lossy().into_owned();
-        let attributes = ffi::own(ctx, qjs::JS_DupValue(ffi::raw(ctx), attributes))?.into_object();
-        Ok((text(specifier), text(importer), attributes.map_or(Ok(None), |attributes| attributes.get("type"))?))
-    }
-}
-
 unsafe extern "C" fn normalize(
     ctx: *mut qjs::JSContext,
     importer: *const c_char,
     specifier: *const c_char,
-    attributes: qjs::JSValue,
+    _: qjs::JSValue,
     _: *mut c_void,
 ) -> *mut c_char {
     // SAFETY: the arguments are QuickJS's own, and it frees the copy of the name.
     unsafe {
         let name = ffi::callback(ctx, |ctx| {
-            let (specifier, importer, declared) = request(ctx, importer, specifier, attributes)?;
-            link(ctx, &specifier, &importer, declared.as_deref())
+            link(ctx, &CStr::from_ptr(specifier).to_string_lossy(), &CStr::from_ptr(importer).to_string_lossy())
         });
         name.map_or(null_mut(), |name| qjs::js_strndup(ctx, name.as_ptr().cast(), name.len() as _))
     }
@@ -333,7 +316,9 @@ unsafe extern "C" fn dynamic_import(
     // SAFETY: the arguments are QuickJS's own. It takes back the token, and the promise or the exception.
     unsafe {
         let promise = ffi::callback(ctx, |ctx| {
-            let (specifier, importer, declared) = request(ctx, importer, specifier, attributes)?;
+            let [specifier, importer] = [specifier, importer].map(|text| CStr::from_ptr(text).to_string_lossy());
+            let attributes = ffi::own(ctx, qjs::JS_DupValue(ffi::raw(ctx), attributes))?.into_object();
+            let declared: Option<String> = attributes.map_or(Ok(None), |attributes| attributes.get("type"))?;
             Ok(ffi::give(import(ctx, &specifier, &importer, declared.as_deref())?.as_value()))
         });
         match promise {

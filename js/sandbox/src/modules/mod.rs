@@ -160,13 +160,10 @@ pub(crate) fn local_files(host: &Host, entry: &Path) -> Vec<PathBuf> {
         for import in compiled.iter().flatten().flat_map(|compiled| &compiled.facts.imports) {
             let style = if import.required { Style::Require } else { Style::Import };
             let (layers, specifier) = (&host.0.layers, import.specifier.as_str());
-            if layers.builtin(specifier).is_none()
-                && !layers.modules.contains_key(specifier)
-                && let Ok(found) = resolvers.find(specifier, &file, style)
-                && !in_package(&found.path)
-                && seen.insert(found.path.clone())
-            {
-                files.push(found.path);
+            if layers.builtin(specifier).is_none() && !layers.modules.contains_key(specifier) {
+                let found = resolvers.find(specifier, &file, style).map(|found| vec![found.path]);
+                let paths = found.unwrap_or_else(|_| resolve::sought(specifier, &file));
+                files.extend(paths.into_iter().filter(|path| !in_package(path) && seen.insert(path.clone())));
             }
         }
     }

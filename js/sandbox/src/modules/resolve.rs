@@ -52,8 +52,9 @@ impl Found {
 /// Resolves as the module named `importer` would, or throws.
 pub(super) fn resolve(ctx: &Ctx<'_>, specifier: &str, importer: &str, style: Style) -> rquickjs::Result<Found> {
     let realm = realm(ctx);
-    let layers = &realm.host.0.layers;
-    if let Some(file) = layers.builtin(specifier) {
+    let alias = realm.host.options().aliases.iter().find(|(name, _)| *name == specifier);
+    let (written, specifier) = (specifier, alias.map_or(specifier, |(_, target)| target));
+    if let Some(file) = realm.host.0.layers.builtin(specifier) {
         return Ok(Found::file(file.into()));
     }
     if importer.starts_with(layer::PREFIX) && specifier.starts_with('.') {
@@ -68,7 +69,7 @@ pub(super) fn resolve(ctx: &Ctx<'_>, specifier: &str, importer: &str, style: Sty
         _ => realm.control.world.cwd().join("index.js"),
     };
     on_disk(&realm, specifier, &from, style).map_err(|problem| {
-        let line = file.and_then(|file| Some(file.facts.import(specifier)?.line));
+        let line = file.and_then(|file| Some(file.facts.import(written)?.line));
         let code = if style == Style::Import { "ERR_MODULE_NOT_FOUND" } else { "MODULE_NOT_FOUND" };
         let thrown = Thrown::new(format!("{} (imported by {})", problem.message, from.display())).code(code);
         errors::throw(ctx, thrown, problem.at(line.map(|line| Location::line(&from, line))))
@@ -89,7 +90,13 @@ fn on_disk(realm: &Realm<'_>, specifier: &str, from: &Path, style: Style) -> Res
         if matches!(error, ResolveError::NotFound(_))
             && let Some(folder) = locate(realm, package, from)?
         {
-            found = resolvers().find_in(&folder, specifier, style);
+            // A package that is used in place has no `node_modules` above it.
+            found = resolvers().find_in(&folder, specifier, style).or_else(|error| match error {
+                ResolveError::NotFound(_) => {
+                    resolvers().find_in(&folder, &format!(".{}", &specifier[package.len()..]), style)
+                }
+                other => Err(other),
+            });
         }
     }
     // The plugin itself may have written the file earlier in this turn.
@@ -120,20 +127,34 @@ fn locate(realm: &Realm<'_>, package: &str, from: &Path) -> Result<Option<PathBu
 }
 
 fn layer_sibling(realm: &Realm<'_>, specifier: &str, importer: &str) -> Found {
-    let mut path = PathBuf::from(importer);
-    path.pop();
-    for part in Path::new(specifier).components() {
+    let path = beside(Path::new(importer), specifier);
+    let path = path.to_string_lossy();
+    let stem = path.trim_end_matches(".ts");
+    let (file, index) = (format!("{stem}.ts"), format!("{stem}/index.ts"));
+    let exists = |name: &str| realm.modules.file(name).is_some() || realm.host.0.layers.file(name).is_some();
+    Found::file(if exists(&file) || !exists(&index) { file } else { index }.into())
+}
+
+/// The files whose creation would most likely mend a relative import that is not found.
+pub(super) fn sought(specifier: &str, from: &Path) -> Vec<PathBuf> {
+    let path = beside(from, specifier);
+    match path.extension().and_then(|extension| extension.to_str()) {
+        _ if !specifier.starts_with('.') => Vec::new(),
+        None | Some("js") => vec![path.with_extension("ts"), path.with_extension("js")],
+        Some(_) => vec![path],
+    }
+}
+
+fn beside(file: &Path, relative: &str) -> PathBuf {
+    let mut path = file.parent().unwrap_or(file).to_owned();
+    for part in Path::new(relative).components() {
         match part {
             Component::ParentDir => drop(path.pop()),
             Component::Normal(part) => path.push(part),
             _ => {}
         }
     }
-    let path = path.to_string_lossy();
-    let stem = path.trim_end_matches(".ts");
-    let (file, index) = (format!("{stem}.ts"), format!("{stem}/index.ts"));
-    let exists = |name: &str| realm.modules.file(name).is_some() || realm.host.0.layers.file(name).is_some();
-    Found::file(if exists(&file) || !exists(&index) { file } else { index }.into())
+    path
 }
 
 impl Resolvers {

@@ -7,7 +7,7 @@ use oxc::{
     ast::ast::{
         Argument, AssignmentExpression, CallExpression, ExportAllDeclaration, ExportFromDeclaration, Expression,
         IdentifierReference, ImportDeclaration, ImportDeclarationSpecifier, ImportExpression, ObjectPropertyKind,
-        Program, Statement, StaticMemberExpression, StringLiteral,
+        Program, Statement, StaticMemberExpression, StringLiteral, WithClause,
     },
     ast_visit::{Visit, walk},
     semantic::{Scoping, SymbolId},
@@ -36,10 +36,12 @@ pub(super) struct Facts {
 }
 
 /// All that a file asks of one specifier.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Import {
     pub(super) specifier: String,
     pub(super) line: u32,
+    /// The `type` in its attributes, which bytecode does not keep.
+    pub(super) declared: Option<String>,
     /// Whether it is only ever passed to `require`.
     pub(super) required: bool,
     /// Names that its declarations import, which must exist.
@@ -92,9 +94,11 @@ impl<'a> Lines<'a> {
     }
 }
 
-pub(super) fn scan(program: &Program<'_>, scoping: &Scoping, lines: &Lines<'_>, module: bool) -> Facts {
+/// Fails with the offset of a declaration that imports a file a second time, as another type.
+pub(super) fn scan(program: &Program<'_>, scoping: &Scoping, lines: &Lines<'_>, module: bool) -> Result<Facts, usize> {
     let facts = Facts { module, barrel: barrel(program).unwrap_or_default(), ..Facts::default() };
-    let mut scanner = Scanner { facts, scoping, lines, namespaces: HashMap::default() };
+    let mut scanner =
+        Scanner { facts, scoping, lines, namespaces: HashMap::default(), types: HashMap::default(), conflict: None };
     // Imports are hoisted, so a namespace can be used above its declaration.
     let (imports, rest): (Vec<_>, Vec<_>) =
         program.body.iter().partition(|statement| matches!(statement, Statement::ImportDeclaration(_)));
@@ -105,7 +109,7 @@ pub(super) fn scan(program: &Program<'_>, scoping: &Scoping, lines: &Lines<'_>, 
         list.sort_unstable();
         list.dedup();
     }
-    facts
+    scanner.conflict.map_or(Ok(facts), Err)
 }
 
 fn barrel(program: &Program<'_>) -> Option<Vec<Reexport>> {
@@ -138,6 +142,9 @@ struct Scanner<'a> {
     lines: &'a Lines<'a>,
     /// The index of the import that each `import * as` binding came from.
     namespaces: HashMap<SymbolId, usize>,
+    /// The type that each import was first declared with.
+    types: HashMap<usize, Option<String>>,
+    conflict: Option<usize>,
 }
 
 impl Scanner<'_> {
@@ -145,16 +152,24 @@ impl Scanner<'_> {
         let imports = &mut self.facts.imports;
         let index = imports.iter().position(|import| import.specifier == source.value.as_str()).unwrap_or_else(|| {
             let (specifier, line) = (source.value.to_string(), self.lines.position(source.span.start as usize).0);
-            imports.push(Import { specifier, line, required, names: Vec::new(), members: Vec::new(), whole: false });
+            imports.push(Import { specifier, line, required, ..Import::default() });
             imports.len() - 1
         });
         imports[index].required &= required;
         index
     }
 
-    fn import(&mut self, source: &StringLiteral<'_>) -> &mut Import {
+    fn declaration(&mut self, source: &StringLiteral<'_>, attributes: Option<&WithClause<'_>>) -> &mut Import {
+        let mut attributes = attributes.iter().flat_map(|clause| &clause.with_entries);
+        let declared =
+            attributes.find(|each| each.key.as_arena_str() == "type").map(|each| each.value.value.to_string());
         let index = self.index(source, false);
-        &mut self.facts.imports[index]
+        if *self.types.entry(index).or_insert_with(|| declared.clone()) != declared {
+            self.conflict = Some(source.span.start as usize);
+        }
+        let import = &mut self.facts.imports[index];
+        import.declared = declared;
+        import
     }
 
     fn namespace(&mut self, identifier: &IdentifierReference<'_>) -> Option<&mut Import> {
@@ -181,8 +196,8 @@ impl Scanner<'_> {
 
 impl<'a> Visit<'a> for Scanner<'_> {
     fn visit_import_declaration(&mut self, import: &ImportDeclaration<'a>) {
+        self.declaration(&import.source, import.with_clause.as_deref()).whole |= import.specifiers.is_none();
         let index = self.index(&import.source, false);
-        self.facts.imports[index].whole |= import.specifiers.is_none();
         for specifier in import.specifiers.iter().flatten() {
             let names = &mut self.facts.imports[index].names;
             match specifier {
@@ -196,16 +211,18 @@ impl<'a> Visit<'a> for Scanner<'_> {
     }
 
     fn visit_export_from_declaration(&mut self, export: &ExportFromDeclaration<'a>) {
-        self.import(&export.source).names.extend(export.specifiers.iter().map(|each| each.local.name().to_string()));
+        self.declaration(&export.source, export.with_clause.as_deref())
+            .names
+            .extend(export.specifiers.iter().map(|each| each.local.name().to_string()));
     }
 
     fn visit_export_all_declaration(&mut self, export: &ExportAllDeclaration<'a>) {
-        self.import(&export.source).whole = true;
+        self.declaration(&export.source, export.with_clause.as_deref()).whole = true;
     }
 
     fn visit_import_expression(&mut self, import: &ImportExpression<'a>) {
         if let Expression::StringLiteral(source) = &import.source {
-            self.import(source);
+            self.index(source, false);
         }
         walk::walk_import_expression(self, import);
     }

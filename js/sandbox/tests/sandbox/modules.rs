@@ -215,6 +215,16 @@ fn a_layers_getters_are_read_only_when_imported() {
 }
 
 #[test]
+fn an_alias_wins_over_an_installed_package() {
+    let mut project = Project::new(&[
+        ("node_modules/dep/index.js", ""),
+        ("main.js", "import { look } from 'dep'; export default look()"),
+    ]);
+    project.options.aliases = vec![("dep", "node:probe")];
+    assert_eq!(project.load("main.js"), Ok(json!(1)));
+}
+
+#[test]
 fn a_missing_package_is_installed_off_the_clock() {
     struct Slow(PathBuf);
     impl Packages for Slow {
@@ -226,7 +236,7 @@ fn a_missing_package_is_installed_off_the_clock() {
         }
     }
     let mut project = Project::new(&[
-        ("store/node_modules/@far/away/part.js", "export default 1"),
+        ("store/part.js", "export default 1"),
         ("main.ts", "import '@far/away/part'; await new Promise((done) => setTimeout(done, 5))"),
         ("other.ts", "import 'unknown'"),
     ]);
@@ -278,7 +288,8 @@ fn local_files_follow_every_kind_of_import_and_run_nothing() {
         ("broken.ts", "const ="),
         ("node_modules/dep/index.js", ""),
     ]);
-    let expected = ["main.ts", "a.ts", "b.js", "broken.ts", "c.json"].map(|name| project.root.join(name));
+    let expected =
+        ["main.ts", "a.ts", "gone.ts", "gone.js", "b.js", "broken.ts", "c.json"].map(|name| project.root.join(name));
     assert_eq!(project.host().local_files(&project.root.join("main.ts")), expected);
 }
 
