@@ -3,7 +3,7 @@
 use std::{num::NonZeroU64, path::Path};
 
 use plugfold_core::{
-    Location, Origin, Problem,
+    Location, Origin, Problem, Severity,
     domains::{Agent, Json, Mode, Object, Request, Rule, Text},
 };
 use serde::Deserialize;
@@ -119,6 +119,9 @@ impl AgentPatch {
 impl Page for AgentPatch {
     fn read(name: &str, markdown: &mut Markdown, dirs: &Dirs) -> Result<Self, Problem> {
         let id = name.trim_start_matches(MODE_PREFIX);
+        if let Some(misplaced) = markdown.misplaced().filter(|_| names_rules(markdown.body)) {
+            return Err(Problem { severity: Severity::Error, ..misplaced.clone() });
+        }
         markdown.warn_of_blanks(&[&SHARED_KEYS[..], &V2_KEYS, &V1_KEYS].concat());
         let mut patch = Self::read(id, &markdown.front.root(), true, dirs, &mut markdown.warnings)?;
         let mut written = markdown.front.value.clone();
@@ -133,8 +136,7 @@ impl Page for AgentPatch {
     }
 
     fn stand_in(name: &str, file: &Path, text: Option<&str>) -> Option<Self> {
-        let names_rules = |line: &str| rules::KEYS.iter().any(|key| line.contains(&format!("{key}:")));
-        let may_hold_rules = text.is_none_or(|text| text.lines().any(names_rules));
+        let may_hold_rules = text.is_none_or(names_rules);
         may_hold_rules.then(|| Self::withheld(name.trim_start_matches(MODE_PREFIX), Location::file(file)))
     }
 }
@@ -145,6 +147,11 @@ impl TryFrom<String> for Color {
     fn try_from(color: String) -> Result<Self, String> {
         Agent::check_color(&color).map(|()| Self(color.into()))
     }
+}
+
+/// For front matter that cannot be parsed.
+fn names_rules(text: &str) -> bool {
+    rules::KEYS.iter().any(|key| text.contains(&format!("{key}:")))
 }
 
 fn field_of(key: &str) -> Vec<&str> {

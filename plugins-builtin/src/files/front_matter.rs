@@ -12,6 +12,8 @@ use super::{
     tree::{self, Spot, Tree},
 };
 
+const MISPLACED: &str = "front-matter-misplaced";
+
 /// A markdown file, split.
 pub(crate) struct Markdown<'a> {
     /// Always a map. Keys with no value are left out.
@@ -50,6 +52,11 @@ impl<'a> Markdown<'a> {
         Ok(markdown)
     }
 
+    /// The warning, if its front matter is not at the very start.
+    pub fn misplaced(&self) -> Option<&Problem> {
+        self.warnings.iter().find(|warning| warning.code == MISPLACED)
+    }
+
     /// Warns of each of these keys that has no value, for which OpenCode drops the file.
     pub fn warn_of_blanks(&mut self, known: &[&str]) {
         for key in self.blank.iter().filter(|key| known.contains(&key.as_str())) {
@@ -80,7 +87,7 @@ fn misplaced(text: &str, file: &Path) -> Option<Problem> {
     let (yaml, _) = split(trimmed).ok()??;
     yaml.lines().any(|line| key_and_value(line).is_some()).then(|| {
         let line = text[..text.len() - trimmed.len()].matches('\n').count() as u32 + 1;
-        Problem::warning("front-matter-misplaced", "this front matter is read as text, and none of its keys apply")
+        Problem::warning(MISPLACED, "this front matter is read as text, and none of its keys apply")
             .at(Location::line(file, line))
             .help("`---` must be the very first thing in the file")
     })
@@ -165,7 +172,11 @@ impl<'de> de::Visitor<'de> for YamlVisitor {
         f.write_str("a value that JSON can hold")
     }
 
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_str: &str);
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Yaml, E> {
+        Ok(Yaml(tree::number(value), Spot::default()))
+    }
 
     fn visit_unit<E: de::Error>(self) -> Result<Yaml, E> {
         Ok(Yaml(Value::Null, Spot::default()))

@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::Path};
 
 use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged, errors::ParseErrorKind};
 use plugfold_core::{Location, Problem};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::{
     Disk,
@@ -105,7 +105,11 @@ impl Builder<'_, '_> {
             },
             ast::Value::NumberLit(number) => {
                 let out_of_range = |_| Problem::error("config-syntax", "the number is out of range").at(at.clone());
-                (Value::Number(number.value.parse().map_err(out_of_range)?), Spot::default())
+                let number: Number = number.value.parse().map_err(out_of_range)?;
+                (
+                    number.as_f64().filter(|_| number.is_f64()).map_or(Value::Number(number.clone()), tree::number),
+                    Spot::default(),
+                )
             }
             ast::Value::BooleanLit(flag) => (flag.value.into(), Spot::default()),
             ast::Value::NullKeyword(_) => (Value::Null, Spot::default()),

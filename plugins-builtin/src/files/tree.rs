@@ -93,6 +93,11 @@ pub(super) fn object(mut entries: Vec<(String, Value, Spot)>) -> (Value, Spot) {
     (Value::Object(map), spot)
 }
 
+/// As in JavaScript, `12.0` is the whole number 12.
+pub(super) fn number(number: f64) -> Value {
+    if number as i64 as f64 == number && number.abs() < 2f64.powi(53) { (number as i64).into() } else { number.into() }
+}
+
 pub(super) fn array(items: Vec<(Value, Spot)>) -> (Value, Spot) {
     let (values, spots): (Vec<_>, Vec<_>) = items.into_iter().unzip();
     let parts = spots.into_iter().enumerate().map(|(index, spot)| (index.to_string(), spot)).collect();
@@ -129,7 +134,7 @@ impl<'a> Node<'a> {
                     _ => node,
                 };
             }
-            node.invalid(error.inner().to_string().replace("unknown variant", "unknown value"))
+            node.invalid(plain_words(&error.inner().to_string()))
         })
     }
 
@@ -227,6 +232,26 @@ impl<'a> Node<'a> {
         let path = self.path.iter().cloned().chain([key.to_owned()]).collect();
         Self { value, path, spot: own.unwrap_or(self.spot), is_own_spot: own.is_some(), ..*self }
     }
+}
+
+/// Puts serde's complaint in the terms of JSON rather than of Rust.
+fn plain_words(complaint: &str) -> String {
+    let Some((found, expected)) = complaint.rsplit_once(", expected ") else { return complaint.to_owned() };
+    let expected = match expected {
+        "a nonzero u64" => "a whole number above 0",
+        "u64" => "a whole number",
+        "f64" | "a JSON number" => "a number",
+        "a borrowed string" | "a string" => "text",
+        "a boolean" => "true or false",
+        "a sequence" => "a list",
+        "string or map" => "a word",
+        _ if expected.starts_with("struct ") || expected.starts_with("internally tagged") => "a map",
+        _ => expected,
+    };
+    let found = ["invalid type: ", "invalid value: ", "unknown variant "]
+        .iter()
+        .fold(found, |rest, opening| rest.trim_start_matches(opening));
+    format!("expected {expected}, found {found}")
 }
 
 /// The name that `word` is most likely a slip for.

@@ -167,3 +167,13 @@ async fn history_has_the_line_of_each_field() {
     assert_eq!(lines("agent", "a", &["system"]).await[1], 5);
     assert_eq!(lines("catalog", "p", &["models", "m", "name"]).await, [7]);
 }
+
+#[tokio::test]
+async fn a_whole_number_may_have_a_point() {
+    let site = Site::new(&[
+        ("opencode.json", r#"{"agent": {"a": {"steps": 12.0}}}"#),
+        (".opencode/agents/b.md", "---\nsteps: 1.2e+1\n---"),
+    ]);
+    let it = site.load().await;
+    assert_eq!(json!([it.agent("a")["steps"], it.agent("b")["steps"]]), json!([12, 12]));
+}

@@ -103,10 +103,11 @@ async fn an_agent_never_loads_without_its_rules() {
             r#"{"agent": {"build": {"permission": {"bash": "dney"}}, "a": {}, "general": {"steps": 0}}}"#,
         ),
         (".opencode/opencode.json", r#"{"agent": {"build": {"steps": 3}}}"#),
+        (".opencode/agents/late.md", "\n---\npermission: deny\n---\n"),
         (".opencode/agents/a.md", "---\ndescription: \"open\npermission: deny\n---\n"),
     ]);
     let it = site.load().await;
-    assert_eq!([it.agent("build"), it.agent("a")], [Value::Null, Value::Null]);
+    assert_eq!([it.agent("build"), it.agent("a"), it.agent("late")], [Value::Null, Value::Null, Value::Null]);
     assert_eq!(it.agent("general")["mode"], "subagent");
 }
 
@@ -126,4 +127,16 @@ async fn a_bad_entry_is_left_out_of_the_merged_config_too() {
         json!([config["mcp"], config["instructions"], config["tool_output"]]),
         json!([{ "b": {} }, ["A.md"], {}])
     );
+}
+
+#[tokio::test]
+async fn a_wrong_value_is_described_in_json_terms() {
+    let config = r#"{"agent": {"a": {"steps": -1}, "b": {"mode": "z"}, "c": {"request": 3}}}"#;
+    let problems = Site::new(&[("opencode.json", config)]).load().await.problems().await;
+    let expected = [
+        "`agent.a.steps`: expected a whole number above 0, found integer `-1`",
+        "`agent.b.mode`: expected one of `subagent`, `primary`, `all`, found `z`",
+        "`agent.c.request`: expected a map, found integer `3`",
+    ];
+    assert_eq!(problems.iter().map(|problem| &problem.message).collect::<Vec<_>>(), expected);
 }
