@@ -18,11 +18,6 @@ use crate::{
     realm::{Realm, realm},
 };
 
-/// Enough for some 12,000 JavaScript frames.
-const STACK: usize = 8 << 20;
-/// Left for native code that is called from the deepest frame.
-const NATIVE_STACK: usize = 512 << 10;
-
 pub(crate) struct Engine {
     context: Context,
     control: Arc<Control>,
@@ -48,47 +43,53 @@ impl Engine {
         &mut self,
         work: impl for<'js> FnOnce(&Ctx<'js>, &Realm<'js>) -> rquickjs::Result<R>,
     ) -> Result<R, Problem> {
-        let room = stacker::remaining_stack().map_or(NATIVE_STACK, |left| left.saturating_sub(NATIVE_STACK));
-        let floor = ffi::stack_pointer() - room.min(STACK);
-        let control = &self.control;
         let turn = |ctx: Ctx<'_>| {
             let realm = realm(&ctx);
-            realm.stack_floor.set(floor);
-            realm.limit_stack(&ctx);
-            crate::handle::free_released(&realm);
-            let mut stopped_at = None;
-            let mut explain = |error| {
-                if !control.stopping() {
-                    return errors::problem(&ctx, error);
-                }
-                stopped_at = stop_location(&ctx);
-                control.refusal()
-            };
-            let result = work(&ctx, &realm).map_err(&mut explain);
-            if let Err(error) = drain(&ctx, &realm) {
-                explain(error);
-            }
-            realm.modules.end_turn();
-            realm.timers.borrow_mut().epoch = None;
-            wake_awaiting(&realm);
-            let Some(timeout) = control.end_turn() else { return result };
-            let timeout = timeout.at(stopped_at);
-            realm.rejected.take();
-            // Anything else in progress may have been what was cut short, and would then never end.
-            if control.calls() != 1 || ffi::has_jobs(&ctx) || !realm.ticks.borrow().is_empty() {
-                control.fail(timeout.clone());
-            }
-            for (_, waiter) in realm.awaited.take() {
-                let _ = waiter.send(Some(timeout.clone()));
-            }
-            Err(timeout)
+            realm.stack.bound(&ctx, || run(&ctx, &realm, work))
         };
-        let result = catch_unwind(AssertUnwindSafe(|| self.context.with(turn))).unwrap_or_else(|_| {
-            control.fail(Problem::error("panic", "plugfold's native code panicked while running this plugin"));
-            Err(control.refusal())
-        });
-        if control.end.get().is_some() { Err(control.refusal()) } else { result }
+        let result = catch_unwind(AssertUnwindSafe(|| self.context.with(turn)));
+        if result.is_err() {
+            self.control.fail(Problem::error("panic", "plugfold's native code panicked while running this plugin"));
+        }
+        result.ok().filter(|_| self.control.end.get().is_none()).unwrap_or_else(|| Err(self.control.refusal()))
     }
+}
+
+fn run<'js, R>(
+    ctx: &Ctx<'js>,
+    realm: &Realm<'js>,
+    work: impl FnOnce(&Ctx<'js>, &Realm<'js>) -> rquickjs::Result<R>,
+) -> Result<R, Problem> {
+    let control = &realm.control;
+    crate::handle::free_released(realm);
+    let mut stopped_at = None;
+    let mut explain = |error| {
+        if !control.stopping() {
+            return errors::problem(ctx, error);
+        }
+        stopped_at = stop_location(ctx, realm);
+        control.refusal()
+    };
+    let result = work(ctx, realm).map_err(&mut explain);
+    if let Err(error) = drain(ctx, realm) {
+        explain(error);
+    }
+    realm.modules.end_turn();
+    realm.timers.borrow_mut().epoch = None;
+    let Some(timeout) = control.end_turn() else {
+        wake_awaiting(realm);
+        return result;
+    };
+    let timeout = timeout.at(stopped_at);
+    realm.rejected.take();
+    // Anything else in progress may have been what was cut short, and would then never end.
+    if control.calls() != 1 || ffi::has_jobs(ctx) || !realm.ticks.borrow().is_empty() {
+        control.fail(timeout.clone());
+    }
+    for (_, waiter) in realm.awaited.take() {
+        let _ = waiter.send(Some(timeout.clone()));
+    }
+    Err(timeout)
 }
 
 /// Calls the listener that stands for `process.on("exit")`, once.
@@ -157,11 +158,11 @@ fn wake_awaiting(realm: &Realm<'_>) {
 }
 
 /// Where the pending exception was thrown, found without running any of the plugin's code.
-fn stop_location(ctx: &Ctx<'_>) -> Option<Location> {
+fn stop_location<'js>(ctx: &Ctx<'js>, realm: &Realm<'js>) -> Option<Location> {
     let thrown = ctx.catch();
-    ffi::set_stack_limit(ctx, NATIVE_STACK);
+    realm.stack.restore(ctx);
     let location = errors::thrown_at(&thrown);
-    ffi::deny_stack(ctx);
+    realm.stack.deny(ctx);
     location
 }
 

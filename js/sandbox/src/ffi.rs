@@ -127,26 +127,6 @@ pub(crate) fn mark_handled(promise: &Value<'_>) {
     crate::realm::realm(promise.ctx()).forget_rejection(promise);
 }
 
-/// Allows `bytes` of stack from here.
-pub(crate) fn set_stack_limit(ctx: &Ctx<'_>, bytes: usize) {
-    // SAFETY: the runtime is alive and locked.
-    unsafe {
-        qjs::JS_UpdateStackTop(runtime(ctx));
-        qjs::JS_SetMaxStackSize(runtime(ctx), bytes as _);
-    }
-}
-
-/// Makes every call fail, however shallow its frame. QuickJS subtracts the size from the current
-/// position, so a negative one puts the limit above the whole stack.
-pub(crate) fn deny_stack(ctx: &Ctx<'_>) {
-    set_stack_limit(ctx, (64usize << 20).wrapping_neg());
-}
-
-pub(crate) fn stack_pointer() -> usize {
-    let here = 0u8;
-    std::hint::black_box(&raw const here).addr()
-}
-
 /// Runs one promise job. `Ok(false)` means that there was none.
 pub(crate) fn run_job(ctx: &Ctx<'_>) -> Result<bool> {
     let mut context = std::ptr::null_mut();

@@ -22,6 +22,7 @@ mod pending;
 mod realm;
 mod sandbox;
 mod script;
+mod stack;
 mod timers;
 mod values;
 

@@ -21,6 +21,7 @@ use crate::{
     intrinsics::Originals,
     modules::Registry,
     pending::Pending,
+    stack::Stack,
     timers::Timers,
 };
 
@@ -47,8 +48,7 @@ pub(crate) struct Realm<'js> {
     pub(crate) on_exit: RefCell<Option<Function<'js>>>,
     /// Told of each promise that is made, and of each that is fulfilled.
     pub(crate) promise_hooks: RefCell<Option<[Function<'js>; 2]>>,
-    /// The lowest stack address that JavaScript may use in this turn.
-    pub(crate) stack_floor: Cell<usize>,
+    pub(crate) stack: Stack,
     states: RefCell<HashMap<TypeId, Box<dyn Any>>>,
 }
 
@@ -83,21 +83,15 @@ impl<'js> Realm<'js> {
             on_uncaught: RefCell::default(),
             on_exit: RefCell::default(),
             promise_hooks: RefCell::default(),
-            stack_floor: Cell::default(),
+            stack: Stack::default(),
             states: RefCell::default(),
         };
         ctx.store_userdata(Stored(Rc::new(realm))).map(drop).map_err(|_| Error::Unknown)
     }
 
-    /// Puts the stack limit back at the floor, or takes the stack away from code that must stop.
-    ///
-    /// rquickjs measures the limit afresh from wherever Rust calls JavaScript, so recursion by way of
-    /// native code would otherwise never meet it.
+    /// Puts the stack limit back, or takes the stack away from code that must stop.
     pub(crate) fn limit_stack(&self, ctx: &Ctx<'js>) {
-        if self.control.stopping() {
-            return ffi::deny_stack(ctx);
-        }
-        ffi::set_stack_limit(ctx, ffi::stack_pointer().saturating_sub(self.stack_floor.get()).max(1));
+        if self.control.stopping() { self.stack.deny(ctx) } else { self.stack.restore(ctx) }
     }
 
     pub(crate) fn forget_rejection(&self, promise: &Value<'js>) {
@@ -149,6 +143,6 @@ pub fn exit(ctx: &Ctx<'_>, code: i32) -> Error {
     };
     // SAFETY: the value is a live error of this context.
     unsafe { qjs::JS_SetUncatchableError(ffi::raw(ctx), error.as_raw()) };
-    ffi::deny_stack(ctx);
+    realm(ctx).stack.deny(ctx);
     ctx.throw(error)
 }

@@ -164,7 +164,7 @@ fn assemble(
     context.with(|ctx| {
         // SAFETY: the runtime is locked, and the loader needs no opaque pointer.
         unsafe { qjs::JS_SetModuleLoaderFunc(ffi::runtime(&ctx), None, Some(empty), std::ptr::null_mut()) };
-        ffi::set_stack_limit(&ctx, QUICKJS_STACK);
+        crate::stack::allow(&ctx, QUICKJS_STACK);
         let compiled = ffi::compile(&ctx, name, code, facts.module);
         compiled.and_then(|compiled| ffi::write_bytecode(&compiled, keep_source)).map_err(|error| {
             let Some(thrown) = ctx.catch().into_exception() else { return (error.to_string(), None) };

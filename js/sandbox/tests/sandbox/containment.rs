@@ -22,6 +22,7 @@ fn an_endless_loop_fails_its_call_alone() {
         "/(a+)+$/.test('a'.repeat(60) + 'b')",
         "(async () => { await 1; for (;;) {} })()",
         "for (;;) new Promise(() => { for (;;) {} })",
+        "for (;;) try { new Promise(() => { for (;;) probe.invoke(Object) }) } catch {}",
         "for (;;) try { probe.invoke(() => { for (;;) {} }) } catch {}",
         "({ toJSON() { for (;;) {} } })",
         "throw { get message() { for (;;) {} } }",
