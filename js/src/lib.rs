@@ -1,1 +1,31 @@
 //! Loads OpenCode's JavaScript and TypeScript plugins into plugfold.
+//!
+//! [`JsLoader`] finds each declared plugin's entry, imports it into a sandbox, and adapts whatever shape it has
+//! to an ordinary [`Plugin`](plugfold_core::Plugin).
+
+mod active;
+mod loader;
+mod tools;
+mod v1;
+
+pub use loader::{JsLoader, OPENCODE_VERSION, Options};
+pub use plugfold_sandbox::{Layer, Output, Stream, executor};
+pub use plugfold_web::{Body, Handler};
+
+#[derive(rust_embed::Embed)]
+#[folder = "ts"]
+struct Glue;
+
+/// The JavaScript half of the adapters.
+const LAYER: Layer = Layer {
+    name: "adapters",
+    files: Glue::get,
+    modules: &[("plugfold:tools", "tools/index.ts"), ("plugfold:v1-input", "v1/input.ts")],
+    globals: &[],
+    natives: &[],
+};
+
+/// Everything that a plugin's sandbox offers: the Node, Bun and web APIs, and the adapters' own modules.
+pub fn layers() -> Vec<Layer> {
+    vec![plugfold_web::LAYER, plugfold_node::LAYER, LAYER]
+}

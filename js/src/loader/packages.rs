@@ -1,0 +1,101 @@
+//! Packages that no `node_modules` folder has, and those that the adapters need themselves.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use plugfold_core::Problem;
+use plugfold_npm::Npm;
+use plugfold_sandbox::require;
+use rquickjs::{Ctx, Object};
+
+use super::Options;
+
+/// Knows whose `package.json` speaks for each file, and gets what it lists from the cache.
+pub(crate) struct Packages {
+    npm: Npm,
+    /// A file or folder, and the folder with the manifest for it and all below it.
+    owners: Arc<Mutex<HashMap<PathBuf, PathBuf>>>,
+    /// A file that belongs to nobody, so that its imports come from the cache.
+    neutral: PathBuf,
+}
+
+/// A package that OpenCode has built in, and that plugfold loads into a sandbox when it is needed.
+#[derive(Clone, Copy)]
+pub(crate) enum Library {
+    Zod,
+    Sdk,
+}
+
+impl Packages {
+    pub(super) fn new(options: &Options) -> Self {
+        Self { npm: options.npm.clone(), owners: Arc::default(), neutral: options.cache.join("host.js") }
+    }
+
+    /// Lets the local files of a script use the dependencies of the config folder that declares it.
+    pub(super) fn claim_files(&self, files: &[PathBuf], folder: Option<&Path>) {
+        let Some(folder) = folder else { return };
+        let mut owners = self.owners.lock();
+        if !owners.contains_key(folder) {
+            owners.extend([folder.to_owned()].into_iter().chain(folder.canonicalize()).map(|it| (it, folder.into())));
+        }
+        for file in files {
+            if !file.ancestors().any(|above| owners.contains_key(above)) {
+                owners.insert(file.clone(), folder.to_owned());
+            }
+        }
+    }
+
+    /// Lets a package that is used where it lies have its own dependencies.
+    pub(super) fn claim_package(&self, folder: &Path) {
+        claim_package(&self.owners, folder);
+    }
+
+    /// Loads a library for the script `user`, from wherever needs no install, if it can.
+    pub fn load<'js>(&self, ctx: &Ctx<'js>, library: Library, user: &Path) -> rquickjs::Result<Object<'js>> {
+        let near = |package: &str| user.ancestors().any(|above| above.join("node_modules").join(package).is_dir());
+        let attempt = |specifier: &str, from: &Path| require(ctx, specifier, Some(from))?.get::<Object>();
+        let recover = |result: rquickjs::Result<Object<'js>>| result.inspect_err(|_| drop(ctx.catch())).ok();
+        match library {
+            // The copy that the script has imported costs nothing more.
+            Library::Zod => {
+                let of_api = |from| attempt("@opencode-ai/plugin", from)?.get::<_, Object>("tool")?.get("schema");
+                let own = match near("zod") && !near("@opencode-ai/plugin") {
+                    true => recover(attempt("zod/v4", user)),
+                    false => recover(of_api(user)),
+                };
+                own.map_or_else(|| of_api(&self.neutral), Ok)
+            }
+            // The host's own version comes first, since a plugin may have pinned a far older one.
+            Library::Sdk => {
+                let cached = matches!(self.npm.supplied("@opencode-ai/sdk", None), Ok(Some(_)));
+                let own = (!cached && near("@opencode-ai/sdk")).then(|| recover(attempt("@opencode-ai/sdk/client", user)));
+                own.flatten().map_or_else(|| attempt("@opencode-ai/sdk/client", &self.neutral), Ok)
+            }
+        }
+    }
+}
+
+impl plugfold_sandbox::Packages for Packages {
+    fn locate(&self, package: &str, importer: &Path) -> BoxFuture<'static, Result<Option<PathBuf>, Problem>> {
+        let owner = Some(self.owners.lock()).and_then(|all| importer.ancestors().find_map(|it| all.get(it)).cloned());
+        let (npm, owners, package) = (self.npm.clone(), self.owners.clone(), package.to_owned());
+        Box::pin(async move {
+            let found = npm.supply(&package, owner.as_deref()).await?;
+            Ok(found.inspect(|folder| claim_package(&owners, folder)))
+        })
+    }
+}
+
+fn claim_package(owners: &Mutex<HashMap<PathBuf, PathBuf>>, folder: &Path) {
+    if folder.join("package.json").is_file()
+        && let Ok(real) = folder.canonicalize()
+        && !real.iter().any(|part| part == "node_modules")
+    {
+        owners.lock().insert(real.clone(), real);
+    }
+}
