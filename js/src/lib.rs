@@ -4,10 +4,13 @@
 //! to an ordinary [`Plugin`](plugfold_core::Plugin).
 
 mod active;
+mod aisdk;
 mod loader;
 mod tools;
 mod v1;
+mod v2;
 
+pub use aisdk::LanguageModel;
 pub use loader::{JsLoader, OPENCODE_VERSION, Options};
 pub use plugfold_sandbox::{Layer, Output, Stream, executor};
 pub use plugfold_web::{Body, Handler};
@@ -20,12 +23,12 @@ struct Glue;
 const LAYER: Layer = Layer {
     name: "adapters",
     files: Glue::get,
-    modules: &[("plugfold:tools", "tools/index.ts"), ("plugfold:v1-input", "v1/input.ts")],
+    modules: &[("plugfold:tools", "tools/index.ts"), ("plugfold:v1-input", "v1/input.ts"), ("plugfold:aisdk", "aisdk/index.ts"), ("plugfold:membrane", "aisdk/membrane.ts")],
     globals: &[],
-    natives: &[],
+    natives: &[("membrane", aisdk::ops)],
 };
 
 /// Everything that a plugin's sandbox offers: the Node, Bun and web APIs, and the adapters' own modules.
 pub fn layers() -> Vec<Layer> {
-    vec![plugfold_web::LAYER, plugfold_node::LAYER, LAYER]
+    vec![plugfold_web::LAYER, plugfold_node::LAYER, LAYER, v2::LAYER]
 }

@@ -232,12 +232,15 @@ async fn send(active: Arc<Active>, fetch: Handle, request: FetchRequest) -> Outc
     let builder = request.headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
     let request = builder.body(request.body.map_or_else(Body::empty, Body::from))?;
     let (head, body) = call_fetch(&active.sandbox, fetch, request).await?.into_parts();
-    let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
     // The stream holds the plugin, so that an answer under way outlives a reload.
     let body = body.into_data_stream().map_ok(move |chunk| (&active, Vec::from(chunk)).1).err_into();
     Ok(FetchResponse {
         status: head.status.as_u16(),
-        headers: head.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect(),
+        headers: header_pairs(&head.headers),
         body: body.boxed(),
     })
+}
+
+pub(crate) fn header_pairs(headers: &http::HeaderMap) -> Vec<(String, String)> {
+    headers.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())).collect()
 }

@@ -9,6 +9,7 @@ mod provider;
 
 use std::sync::Arc;
 
+pub(crate) use auth::header_pairs;
 use indexmap::IndexSet;
 pub(crate) use names::not_in_opencode;
 use plugfold_core::{Location, Problem, Stage, hooks::KNOWN};
