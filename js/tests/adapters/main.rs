@@ -1,0 +1,9 @@
+//! The loader and the adapters, on real files and a bare engine.
+
+mod aisdk;
+mod auth;
+mod containment;
+mod hooks;
+mod loader;
+mod rig;
+mod tools;
