@@ -11,9 +11,9 @@ use rquickjs::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::{sync::CancellationToken, task::{AbortOnDropHandle, TaskTracker}};
 
-use crate::loader::{Script, method};
+use crate::loader::{Script, has_ended, method};
 
 /// One run of a script. Whoever holds it keeps the sandbox alive, so a call outlives a reload.
 pub(crate) struct Active {
@@ -23,6 +23,7 @@ pub(crate) struct Active {
     /// The calls under way, which `dispose` waits for.
     pub calls: TaskTracker,
     reported: Mutex<HashSet<String>>,
+    closed: CancellationToken,
 }
 
 /// A function of a script, with the object that it is a property of.
@@ -36,7 +37,29 @@ impl Active {
     pub fn new(ctx: Context, sandbox: Sandbox, script: Arc<Script>) -> Arc<Self> {
         let calls = TaskTracker::new();
         calls.close();
-        Arc::new(Self { ctx, sandbox, script, calls, reported: Mutex::default() })
+        let closed = CancellationToken::new();
+        let guard = closed.clone().drop_guard();
+        ctx.on_close(async move {
+            drop(guard);
+            Ok(())
+        });
+        Arc::new(Self { ctx, sandbox, script, calls, reported: Mutex::default(), closed })
+    }
+
+    /// If the sandbox has ended, waits for the restart, so that the caller's next call finds the plugin as it
+    /// will stay.
+    pub async fn await_restart(&self) {
+        let restart = async {
+            self.closed.cancelled().await;
+            // An id that has been removed would be waited for until someone added it.
+            let engine = self.ctx.engine();
+            if engine.statuses().iter().any(|status| *status.id == *self.ctx.id()) {
+                let _ = engine.wait(self.ctx.id()).await;
+            }
+        };
+        if has_ended(&self.sandbox) {
+            let _ = tokio::time::timeout(self.ctx.limits().cleanup, restart).await;
+        }
     }
 
     /// Reports a problem, once however often it happens.

@@ -182,22 +182,35 @@ impl Runner {
         );
         let outcome = call.await;
         drop(running);
-        if outcome.as_ref().is_err_and(|problem| problem.code == "timeout") && self.active.script.group.only_tools {
-            // Whatever the tool has started ends with its sandbox, which is then started again.
-            let (sandbox, running) = (self.active.sandbox.clone(), self.calls.running.clone());
-            running.close();
-            executor().spawn(async move {
-                running.wait().await;
-                sandbox.close();
-            });
-        }
-        let outcome = outcome.map_err(|problem| problem.during(Stage::Run))?;
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(problem) => {
+                if problem.code == "timeout" && self.active.script.group.only_tools {
+                    self.stop();
+                }
+                self.active.await_restart().await;
+                return Err(problem.during(Stage::Run));
+            }
+        };
         if !outcome.portable {
             let message = format!("the result of the tool {:?} would be an error in OpenCode", self.id);
             let help = "make `execute` async, and return a string or { output: string }";
             self.active.report(not_in_opencode(message).at(self.location.clone()).help(help));
         }
         Ok(outcome.result)
+    }
+
+    /// Ends whatever a tool has started by ending its sandbox, once no other call is using that.
+    fn stop(&self) {
+        let (sandbox, running) = (self.active.sandbox.clone(), self.calls.running.clone());
+        if running.is_empty() {
+            return sandbox.close();
+        }
+        running.close();
+        executor().spawn(async move {
+            running.wait().await;
+            sandbox.close();
+        });
     }
 }
 

@@ -17,6 +17,7 @@ pub use entry::OPENCODE_VERSION;
 use entry::{Entry, Half};
 use futures_util::future::{BoxFuture, join_all};
 use group::Group;
+pub(crate) use group::has_ended;
 pub(crate) use packages::{Library, Packages};
 use plugfold_core::{
     ConfigAccess, Declaration, DeclarationKind, Env, Loaded, Loader, Location, Plugin, Problem, Stage, Target,

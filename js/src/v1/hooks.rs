@@ -116,7 +116,13 @@ impl Handler for Triggered {
                     from_js(&output)
                 },
             );
-            *output = call.await.map_err(|problem| Problem { plugin: None, ..problem.at(hook.location.clone()) })?;
+            match call.await {
+                Ok(edited) => *output = edited,
+                Err(problem) => {
+                    active.await_restart().await;
+                    return Err(Problem { plugin: None, ..problem.at(hook.location.clone()) }.into());
+                }
+            }
             Ok(())
         })
     }
