@@ -1,15 +1,13 @@
 //! Tools written in JavaScript, whether a tool file exports them or a V1 plugin returns them.
 
 use std::{
-    collections::HashMap,
     sync::{
-        Arc, Weak,
+        Arc,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use parking_lot::Mutex;
 use plugfold_core::{
     BoxError, Draft, Location, Origin, Problem, Stage,
     domains::{Ask, Callback, Progress, Tool, ToolContext, ToolOutput, Tools},
@@ -46,7 +44,6 @@ pub(crate) async fn register(active: &Arc<Active>, definitions: &[Export], deadl
                 let execute = Callback::new(move |(args, context)| runner.clone().execute(args, context));
                 let (description, parameters) = (facts.description.into(), facts.parameters.into());
                 let tool = Arc::new(Tool { id: id.as_str().into(), description, parameters, execute });
-                active.script.loader.tool_origins.record(&tool, &location);
                 tools.push((tool, location));
             }
             Err(problem) if problem.code == "exception" => {
@@ -57,7 +54,12 @@ pub(crate) async fn register(active: &Arc<Active>, definitions: &[Export], deadl
         }
     }
     if !tools.is_empty() {
-        active.ctx.derive(Tools, (tools, active.script.loader.tool_origins.clone()), add);
+        active.ctx.derive(Tools, tools, |tools, draft: &mut Draft<Tools>| {
+            for (tool, location) in tools {
+                draft.cite(&Origin::new(location.clone()));
+                draft.add(tool.clone());
+            }
+        });
     }
     Ok(())
 }
@@ -66,43 +68,6 @@ pub(crate) async fn register(active: &Arc<Active>, definitions: &[Export], deadl
 pub(crate) fn is_definition(value: &Value<'_>) -> rquickjs::Result<bool> {
     let Some(object) = value.as_object() else { return Ok(false) };
     Ok(object.contains_key("description")? && object.contains_key("args")? && object.contains_key("execute")?)
-}
-
-fn add((tools, origins): &(Vec<(Arc<Tool>, Location)>, Origins), draft: &mut Draft<Tools>) {
-    for (tool, location) in tools {
-        draft.cite(&Origin::new(location.clone()));
-        if let Some(earlier) = draft.get(&tool.id).and_then(|earlier| origins.of(&earlier)) {
-            let message = format!("the tool {:?} replaces the one in {earlier}", tool.id);
-            draft.report(Problem::warning("tool-shadowed", message).at(location.clone()).help("rename one to keep both"));
-        }
-        draft.add(tool.clone());
-    }
-}
-
-/// Where each live tool was written. A host's own tools are not here, since replacing one is no mistake.
-#[derive(Clone, Default)]
-pub(crate) struct Origins(Arc<Mutex<HashMap<Arc<str>, Vec<Written>>>>);
-
-type Written = (Weak<Tool>, Location);
-
-impl Origins {
-    fn record(&self, tool: &Arc<Tool>, location: &Location) {
-        let mut all = self.0.lock();
-        let namesakes = all.entry(tool.id.clone()).or_default();
-        namesakes.retain(|(tool, _)| tool.strong_count() > 0);
-        namesakes.push((Arc::downgrade(tool), location.clone()));
-    }
-
-    fn of(&self, tool: &Arc<Tool>) -> Option<Location> {
-        let all = self.0.lock();
-        all.get(&tool.id)?.iter().find(|(other, _)| other.as_ptr() == Arc::as_ptr(tool)).map(|(_, at)| at.clone())
-    }
-}
-
-impl PartialEq for Origins {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
 }
 
 #[derive(Deserialize)]

@@ -3,6 +3,7 @@
 mod entry;
 mod group;
 mod packages;
+mod project;
 mod script;
 mod shape;
 
@@ -28,8 +29,6 @@ use plugfold_web::Handler;
 pub(crate) use script::{Script, supervise};
 pub(crate) use shape::{Export, method};
 use tokio_util::task::AbortOnDropHandle;
-
-use crate::tools::Origins;
 
 /// Runs plugins and tool files in QuickJS sandboxes. Clones are the same loader.
 #[derive(Clone)]
@@ -63,7 +62,6 @@ pub(crate) struct Shared {
     pub host: Host,
     pub packages: Arc<Packages>,
     pub transport: OnceLock<Handler>,
-    pub tool_origins: Origins,
     pub project_id: OnceLock<String>,
 }
 
@@ -98,8 +96,8 @@ impl JsLoader {
             packages: Some(packages.clone()),
             output: options.output.clone().unwrap_or_else(|| HostOptions::default().output),
         });
-        let (transport, tool_origins, project_id) = Default::default();
-        Self(Arc::new(Shared { options, host, packages, transport, tool_origins, project_id }))
+        let (transport, project_id) = Default::default();
+        Self(Arc::new(Shared { options, host, packages, transport, project_id }))
     }
 
     /// Sets what answers the requests of plugins' `client`, and those to their `serverUrl`. It is called while

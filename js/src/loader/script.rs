@@ -79,8 +79,9 @@ impl Script {
             let module = module.await??;
             Ok((sandbox, module))
         };
-        let imported = import.await.map_err(|it: Problem| it.during(Stage::Load).at(Location::file(&self.file)))?;
+        let mut imported = import.await.map_err(|it: Problem| it.during(Stage::Load).at(Location::file(&self.file)))?;
         tracing::debug!(spec = self.declaration.spec, took = ?began.elapsed(), "load");
+        imported.1.import_time = began.elapsed();
         *self.imported.lock() = Some(imported.clone());
         Ok(imported)
     }
@@ -88,6 +89,7 @@ impl Script {
     async fn set_up(self: Arc<Self>, ctx: Context) -> Result<(), BoxError> {
         let (sandbox, module) = self.import().await?;
         self.group.join(&ctx, &self.file);
+        ctx.describe("importMs", (module.import_time.as_secs_f64() * 1000.0).into());
         for warning in module.warnings.into_iter().chain(self.loader.host.cache_problem()) {
             ctx.report(warning.at(Location::file(&self.file)));
         }

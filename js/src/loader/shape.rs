@@ -1,6 +1,6 @@
 //! What kind of plugin a module's exports make.
 
-use std::path::{Path, PathBuf};
+use std::{path::{Path, PathBuf}, time::Duration};
 
 use parking_lot::Mutex;
 use plugfold_core::{Declaration, DeclarationKind, Location, Problem, Target};
@@ -18,6 +18,7 @@ pub(super) struct Module {
     pub location: Option<Location>,
     pub shape: Shape,
     pub warnings: Vec<Problem>,
+    pub import_time: Duration,
 }
 
 #[derive(Clone)]
@@ -57,6 +58,12 @@ pub(super) fn recognise<'js>(namespace: &Object<'js>, declaration: &Declaration,
     Ok(module)
 }
 
+impl Module {
+    fn new(shape: Shape) -> Self {
+        Self { id: None, location: None, shape, warnings: Vec::new(), import_time: Duration::ZERO }
+    }
+}
+
 fn object_form(object: Object<'_>, declaration: &Declaration) -> Result<Recognised> {
     let (server, setup) = (method(&object, "server")?, method(&object, "setup")?.or(method(&object, "effect")?));
     let has_tui = !object.get::<_, Value>("tui")?.is_undefined();
@@ -83,7 +90,7 @@ fn object_form(object: Object<'_>, declaration: &Declaration) -> Result<Recognis
         Some(server) => Shape::V1(vec![export("server", server)]),
         None => Shape::V2(Handle::new(&object.ctx().clone(), object)),
     };
-    Ok(Ok(Module { id, location, shape, warnings: Vec::new() }))
+    Ok(Ok(Module { id, location, ..Module::new(shape) }))
 }
 
 fn legacy_form(namespace: &Object<'_>) -> Result<Recognised> {
@@ -105,7 +112,7 @@ fn legacy_form(namespace: &Object<'_>) -> Result<Recognised> {
     let empty = Problem::warning("plugin-empty", "it exports nothing, so only its top-level code runs");
     let warnings = Vec::from_iter(factories.is_empty().then(|| empty.help(format!("write {OBJECT_FORM}"))));
     let location = factories.first().and_then(|factory| factory.location.clone());
-    Ok(Ok(Module { id: None, location, shape: Shape::V1(factories), warnings }))
+    Ok(Ok(Module { location, warnings, ..Module::new(Shape::V1(factories)) }))
 }
 
 /// The V1 functions that a sandbox's scripts have brought so far, each with its options, its id and its file.
@@ -157,7 +164,7 @@ fn tool_file(namespace: &Object<'_>, path: &Path) -> Result<Module> {
         let help = "write export default tool({ description, args, execute })";
         warnings.push(Problem::warning("tool-incomplete", "the file exports no tool").help(help));
     }
-    Ok(Module { id: None, location: None, shape: Shape::Tools(definitions), warnings })
+    Ok(Module { warnings, ..Module::new(Shape::Tools(definitions)) })
 }
 
 /// In the order of their names.

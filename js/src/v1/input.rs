@@ -1,16 +1,13 @@
 //! The `PluginInput`, and the way from its `client` to the host.
 
 use std::{
-    path::Path,
-    process::Command,
     sync::{Arc, Weak},
-    time::UNIX_EPOCH,
 };
 
 use http::{Method as Verb, Request, Response, StatusCode, header::CONTENT_TYPE};
 use parking_lot::Mutex;
 use plugfold_core::{BoxError, Problem};
-use plugfold_sandbox::{Handle, Serde, blocking, require, to_js};
+use plugfold_sandbox::{Handle, Serde, require, to_js};
 use plugfold_web::{Body, Handler, fetch_function, route_origin};
 use rquickjs::{Ctx, Function, Object, Value};
 use serde_json::{Value as Json, json};
@@ -18,7 +15,7 @@ use serde_json::{Value as Json, json};
 use super::hooks::Hook;
 use crate::{
     active::{Active, Method},
-    loader::{Library, Options, Shared},
+    loader::{Library},
 };
 
 /// Requests to this origin from a plugin's `fetch` stay in the process. `.invalid` never resolves, so a child
@@ -71,22 +68,12 @@ impl Input {
 
 fn create<'js>(js: &Ctx<'js>, active: &Active, handler: Handler) -> rquickjs::Result<Value<'js>> {
     let (loader, file) = (active.script.loader.clone(), active.script.file.clone());
-    let Options { directory, worktree, .. } = &loader.options;
-    let root = worktree.as_deref().unwrap_or(directory);
-    let created = root.metadata().and_then(|it| it.created()).ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
-    let mut facts = json!({
-        "directory": directory.to_string_lossy(),
-        "worktree": worktree.as_deref().unwrap_or(Path::new("/")).to_string_lossy(),
-        "created": created.unwrap_or_default().as_millis() as u64,
-        "serverUrl": SERVER_URL,
-    });
-    if worktree.is_some() {
-        facts["vcs"] = "git".into();
-    }
+    let (directory, project) = (loader.options.directory.to_string_lossy(), loader.project_without_id());
+    let facts = json!({"directory": directory, "worktree": project["worktree"], "project": project, "serverUrl": SERVER_URL});
     route_origin(js, SERVER_URL, handler.clone())?;
     let (host, packages) = (Object::new(js.clone())?, loader.packages.clone());
     host.set("fetch", fetch_function(js, handler)?)?;
-    host.set("projectId", Function::new(js.clone(), move || project_id(&loader).to_owned())?)?;
+    host.set("projectId", Function::new(js.clone(), move || loader.project_id().to_owned())?)?;
     host.set("loadSdk", Function::new(js.clone(), move |js: Ctx<'js>| packages.load(&js, Library::Sdk, &file))?)?;
     let glue: Object = require(js, "plugfold:v1-input", None)?.get()?;
     glue.get::<_, Function>("create")?.call((to_js(js, &facts)?, host))
@@ -102,20 +89,4 @@ async fn answer(config: Option<Json>, transport: Option<Handler>, request: Reque
         }
     };
     Ok(Response::builder().status(status).header(CONTENT_TYPE, "application/json").body(body.to_string().into())?)
-}
-
-/// As in OpenCode, since plugins name their own files by it: the first commit, or `global` if there is none.
-fn project_id(loader: &Shared) -> &str {
-    let find = || {
-        let root = loader.options.worktree.as_ref()?;
-        let remembered = std::fs::read_to_string(root.join(".git/opencode")).ok();
-        let commits = remembered.or_else(|| {
-            let mut git = Command::new("git");
-            git.args(["rev-list", "--max-parents=0", "HEAD"]).current_dir(root);
-            let output = blocking(|| git.env_clear().envs(loader.options.env.vars().iter()).output()).ok()?;
-            String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
-        })?;
-        commits.split_whitespace().min().map(str::to_owned)
-    };
-    loader.project_id.get_or_init(|| find().unwrap_or_else(|| "global".to_owned()))
 }

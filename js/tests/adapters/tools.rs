@@ -134,16 +134,3 @@ fn a_running_call_finishes_on_the_old_version() {
         assert_eq!(call.await.unwrap().unwrap().output, "old");
     });
 }
-
-#[test]
-fn a_shadowed_tool_is_named_while_it_is_shadowed() {
-    run(async {
-        let plugin = "export const P = () => ({ tool: {\nt: { description: '', args: {}, execute: async () => 'plugin' } } })";
-        let rig = Rig::open(&[("tool/t.ts", &plain("async () => 'file'")), ("a.ts", plugin)]).await;
-        assert_eq!(rig.problems(), ["a.ts:2 tool-shadowed"]);
-        mentions(&rig.engine.problems()[0].message, "tool/t.ts:1");
-        rig.engine.remove(&rig.id("a.ts")).await.unwrap();
-        assert_eq!(rig.call("t", json!({})).await.unwrap(), "file");
-        assert_eq!(rig.problems(), [""; 0]);
-    });
-}

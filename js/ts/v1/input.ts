@@ -3,9 +3,9 @@
 interface Facts {
   directory: string
   worktree: string
-  vcs?: "git"
-  created: number
   serverUrl: string
+  /** All but its `id`, which takes a process to find. */
+  project: object
 }
 
 interface Host {
@@ -17,19 +17,18 @@ interface Host {
 type Adapter = Record<string, (...args: unknown[]) => unknown>
 
 function create(facts: Facts, host: Host) {
-  const { directory, worktree, vcs, created, serverUrl } = facts
+  const { directory, worktree, serverUrl } = facts
   const adapters = new Map<string, Adapter>()
-  const project = { id: "", worktree, vcs, time: { created, updated: created } }
   const input = {
     client: standIn({}, () => host.loadSdk().createOpencodeClient({ baseUrl: serverUrl, directory, fetch: host.fetch })),
-    project,
+    project: { id: "", ...facts.project },
     directory,
     worktree,
     experimental_workspace: { register: (type: string, adapter: Adapter) => void adapters.set(type, adapter) },
     serverUrl: undefined,
     $: standIn(() => {}, () => (globalThis as unknown as { Bun: { $: object } }).Bun.$),
   }
-  defer(project, "id", host.projectId)
+  defer(input.project, "id", host.projectId)
   defer(input, "serverUrl", () => new URL(serverUrl))
 
   /** A hook through which a host calls a method of a workspace adapter. */
