@@ -72,6 +72,11 @@ impl Active {
         }
     }
 
+    /// Whether a setup can continue after this: the script only threw, and has not run out of time or faulted.
+    pub fn can_go_on(&self, problem: &Problem) -> bool {
+        problem.code != "timeout" && !has_ended(&self.sandbox)
+    }
+
     /// The script's entry.
     pub fn location(&self) -> Location {
         Location::file(&self.script.file)

@@ -46,7 +46,7 @@ pub(crate) async fn register(active: &Arc<Active>, definitions: &[Export], deadl
                 let tool = Arc::new(Tool { id: id.as_str().into(), description, parameters, execute });
                 tools.push((tool, location));
             }
-            Err(problem) if problem.code == "exception" => {
+            Err(problem) if active.can_go_on(&problem) => {
                 let problem = Problem { code: "tool-invalid".into(), location: Some(location), ..problem };
                 active.report(within(format!("the tool {:?} is left out", definition.name), problem).during(Stage::Setup));
             }

@@ -216,6 +216,11 @@ impl Context {
         self.shared.enqueue(&mut self.shared.registry.lock(), &Caller::default(), id, work)
     }
 
+    /// Whether this run of the plugin has failed or been taken down. A cleanup can tell from it why it is running.
+    pub fn has_failed(&self) -> bool {
+        self.scope.fault.get().is_some()
+    }
+
     /// Adds a fact to this plugin's [`Status`](crate::Status).
     pub fn describe(&self, key: &str, value: serde_json::Value) {
         self.scope.owned.lock().facts.insert(key.to_owned(), value);

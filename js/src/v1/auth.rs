@@ -231,7 +231,7 @@ async fn send(active: Arc<Active>, fetch: Handle, request: FetchRequest) -> Outc
     let builder = http::Request::builder().method(request.method.as_str()).uri(request.url);
     let builder = request.headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
     let request = builder.body(request.body.map_or_else(Body::empty, Body::from))?;
-    let (head, body) = call_fetch(&active.sandbox, fetch, request).await?.into_parts();
+    let (head, body) = call_fetch(&active.sandbox, &fetch, request).await?.into_parts();
     // The stream holds the plugin, so that an answer under way outlives a reload.
     let body = body.into_data_stream().map_ok(move |chunk| (&active, Vec::from(chunk)).1).err_into();
     Ok(FetchResponse {

@@ -51,7 +51,7 @@ impl Hook {
         );
         let failed = |problem| within("the \"config\" hook failed", problem).at(self.location.clone()).during(Stage::Setup);
         match call.await {
-            Err(problem) if problem.code != "exception" => return Err(failed(problem)),
+            Err(problem) if !active.can_go_on(&problem) => return Err(failed(problem)),
             outcome => outcome.unwrap_or_else(|problem| active.report(failed(problem))),
         }
         let Some(config) = config.get() else { return Ok(()) };

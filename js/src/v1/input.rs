@@ -70,7 +70,7 @@ fn create<'js>(js: &Ctx<'js>, active: &Active, handler: Handler) -> rquickjs::Re
     let (loader, file) = (active.script.loader.clone(), active.script.file.clone());
     let (directory, project) = (loader.options.directory.to_string_lossy(), loader.project_without_id());
     let facts = json!({"directory": directory, "worktree": project["worktree"], "project": project, "serverUrl": SERVER_URL});
-    route_origin(js, SERVER_URL, handler.clone())?;
+    route_origin(js, SERVER_URL, handler.clone());
     let (host, packages) = (Object::new(js.clone())?, loader.packages.clone());
     host.set("fetch", fetch_function(js, handler)?)?;
     host.set("projectId", Function::new(js.clone(), move || loader.project_id().to_owned())?)?;

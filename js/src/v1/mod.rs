@@ -54,7 +54,7 @@ pub(crate) async fn set_up(active: &Arc<Active>, factories: &[Export], deadline:
         );
         let parts = match call.await.map_err(|problem| problem.at(factory.location.clone()).during(Stage::Setup)) {
             Ok(parts) => parts,
-            Err(problem) if problem.code == "exception" => {
+            Err(problem) if active.can_go_on(&problem) => {
                 thrown.push((&factory.name, problem));
                 continue;
             }
