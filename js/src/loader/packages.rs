@@ -2,6 +2,8 @@
 
 use std::{
     collections::HashMap,
+    fs, io,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -12,6 +14,7 @@ use plugfold_core::Problem;
 use plugfold_npm::Npm;
 use plugfold_sandbox::require;
 use rquickjs::{Ctx, Object};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::Options;
 
@@ -84,10 +87,28 @@ impl plugfold_sandbox::Packages for Packages {
     fn locate(&self, package: &str, importer: &Path) -> BoxFuture<'static, Result<Option<PathBuf>, Problem>> {
         let owner = Some(self.owners.lock()).and_then(|all| importer.ancestors().find_map(|it| all.get(it)).cloned());
         let (npm, owners, package) = (self.npm.clone(), self.owners.clone(), package.to_owned());
+        let links = self.neutral.with_file_name("links");
         Box::pin(async move {
-            let found = npm.supply(&package, owner.as_deref()).await?;
-            Ok(found.inspect(|folder| claim_package(&owners, folder)))
+            let Some(folder) = npm.supply(&package, owner.as_deref()).await? else { return Ok(None) };
+            claim_package(&owners, &folder);
+            if folder.ends_with(Path::new("node_modules").join(&package)) {
+                return Ok(Some(folder));
+            }
+            link(&links, &package, &folder).map(Some).map_err(|error| {
+                Problem::error("cache-unwritable", format!("cannot link {package} into {}: {error}", links.display()))
+            })
         })
+    }
+}
+
+/// A package is found by name only inside a `node_modules`, so one that is used where it lies gets a link in one.
+fn link(links: &Path, package: &str, folder: &Path) -> io::Result<PathBuf> {
+    let home = links.join(format!("{:032x}", xxh3_128(folder.as_os_str().as_encoded_bytes())));
+    let link = home.join("node_modules").join(package);
+    fs::create_dir_all(link.parent().unwrap_or(&home))?;
+    match symlink(folder, link) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(home),
     }
 }
 
