@@ -94,7 +94,7 @@ struct Calls {
 fn prepare<'js>(js: &Ctx<'js>, active: &Active, definition: &Export) -> rquickjs::Result<Value<'js>> {
     let (packages, file) = (active.script.loader.packages.clone(), active.script.file.clone());
     let load_zod = Function::new(js.clone(), move |js: Ctx<'js>| packages.load(&js, Library::Zod, &file))?;
-    let glue: Object = require(js, "plugfold:tools", None)?.get()?;
+    let glue: Object = require(js, "plugfold:tools")?.get()?;
     glue.get::<_, Function>("prepare")?.call((&definition.value, load_zod))
 }
 

@@ -33,7 +33,7 @@ pub use handle::Handle;
 pub use host::{Host, HostOptions, Limits, Output, Packages, Stream, World};
 pub use json::{from_js, from_js_with, to_js, to_js_with};
 pub use layer::{Layer, Ops};
-pub use modules::{import, require};
+pub use modules::{import, import_now, require};
 pub use pending::{hold, promise};
 pub use realm::{exit, interrupted, note, state, world};
 pub use rquickjs;

@@ -68,7 +68,7 @@ async fn later(token: &Token, request: Message) -> std::result::Result<Message, 
 }
 
 fn serve<'js>(js: &Ctx<'js>, function: &str, token: &Token, request: Message) -> Result<Value<'js>> {
-    let glue: Object = require(js, "plugfold:membrane", None)?.get()?;
+    let glue: Object = require(js, "plugfold:membrane")?.get()?;
     glue.get::<_, Function>(function)?.call((&token.object, request))
 }
 

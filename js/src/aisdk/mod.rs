@@ -14,7 +14,7 @@ use plugfold_core::{
     domains::{Api, Catalog, Fetch, FetchRequest, Model, ProviderOptions},
 };
 use plugfold_npm::Spec;
-use plugfold_sandbox::{Deadline, Handle, Sandbox, require};
+use plugfold_sandbox::{Deadline, Handle, Sandbox, import_now, require};
 use plugfold_web::{Body, Handler};
 use rquickjs::{Ctx, Function, Object, Value, convert::List};
 use serde::Serialize;
@@ -93,7 +93,7 @@ impl JsLoader {
             (spec.name().map_or_else(|| folder.to_string_lossy().into_owned(), str::to_owned), folder)
         };
         let from = from.join("package.json");
-        resolution.step(&sandbox, "fromPackage", &deadline, |js| require(js, &specifier, Some(&from))).await
+        resolution.step(&sandbox, "fromPackage", &deadline, |js| import_now(js, &specifier, &from)).await
     }
 }
 
@@ -166,7 +166,7 @@ impl Resolution {
 }
 
 fn glue<'js>(js: &Ctx<'js>, name: &str) -> rquickjs::Result<Function<'js>> {
-    require(js, "plugfold:aisdk", None)?.get::<Object>()?.get(name)
+    require(js, "plugfold:aisdk")?.get::<Object>()?.get(name)
 }
 
 /// Sends an SDK's request through the `fetch` of an auth loader.

@@ -12,7 +12,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use plugfold_core::Problem;
 use plugfold_npm::Npm;
-use plugfold_sandbox::require;
+use plugfold_sandbox::import_now;
 use rquickjs::{Ctx, Object};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -61,7 +61,7 @@ impl Packages {
     /// Loads a library for the script `user`, from wherever needs no install, if it can.
     pub fn load<'js>(&self, ctx: &Ctx<'js>, library: Library, user: &Path) -> rquickjs::Result<Object<'js>> {
         let near = |package: &str| user.ancestors().any(|above| above.join("node_modules").join(package).is_dir());
-        let attempt = |specifier: &str, from: &Path| require(ctx, specifier, Some(from))?.get::<Object>();
+        let attempt = |specifier: &str, from: &Path| import_now(ctx, specifier, from)?.get::<Object>();
         let recover = |result: rquickjs::Result<Object<'js>>| result.inspect_err(|_| drop(ctx.catch())).ok();
         match library {
             // The copy that the script has imported costs nothing more.

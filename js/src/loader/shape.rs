@@ -150,7 +150,7 @@ fn tool_file(namespace: &Object<'_>, path: &Path) -> Result<Module> {
     for (name, value) in exports(namespace)? {
         let Some(object) = value.as_object() else { continue };
         let execute = method(object, "execute")?;
-        let location = execute.as_ref().and_then(function_location);
+        let location = execute.as_ref().and_then(|it| function_location(it));
         if tools::is_definition(&value)? {
             let name = if name == "default" { stem.to_string() } else { format!("{stem}_{name}") };
             definitions.push(Export { name, location, value: Handle::new(namespace.ctx(), value) });

@@ -97,7 +97,7 @@ impl Parts {
         }
         // Plain data, such as a `name`, does no harm and was never meant to be called.
         for (name, value) in strangers.iter().filter(|(_, value)| value.is_object()) {
-            let location = value.as_function().and_then(function_location).or_else(|| factory.location.clone());
+            let location = function_location(value).or_else(|| factory.location.clone());
             parts.problems.push(names::unknown(name).at(location));
         }
         Ok(parts)
@@ -151,7 +151,7 @@ fn read_tools(map: &Object<'_>) -> rquickjs::Result<Vec<Export>> {
     let read = |entry: rquickjs::Result<(String, Value<'_>)>| {
         let (name, value) = entry?;
         let execute = value.as_object().map(|object| method(object, "execute")).transpose()?.flatten();
-        let location: Option<Location> = execute.as_ref().and_then(function_location);
+        let location: Option<Location> = execute.as_ref().and_then(|it| function_location(it));
         Ok(Export { name, location, value: Handle::new(&value.ctx().clone(), value) })
     };
     map.props::<String, Value>().map(read).collect()

@@ -36,7 +36,7 @@ impl Provider {
             return Err(Thrown::type_error("`id` must be a string").throw(hook.ctx()));
         }
         let Some(models) = Method::of(hook, "models")? else { return Ok(None) };
-        Ok(Some(Self { id: id.get()?, location: function_location(&models.function(hook.ctx())?), models }))
+        Ok(Some(Self { id: id.get()?, location: function_location(&hook.get("models")?), models }))
     }
 
     /// Asks the hook now, and again whenever the provider or its credential changes.

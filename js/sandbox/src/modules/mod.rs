@@ -41,6 +41,12 @@ pub fn import<'js>(ctx: &Ctx<'js>, specifier: &str, importer: &str) -> Result<Pr
     esm::import(ctx, specifier, importer, None)
 }
 
+/// The module that an `import` in the file `importer` would get, loaded at once. It cannot have a top-level `await`.
+pub fn import_now<'js>(ctx: &Ctx<'js>, specifier: &str, importer: &Path) -> Result<Value<'js>> {
+    let found = resolve::resolve(ctx, specifier, &importer.to_string_lossy(), Style::Import)?;
+    commonjs::exports(ctx, &found, commonjs::Format::of(ctx, &found.path, None)?)
+}
+
 /// The modules of one sandbox.
 #[derive(Default)]
 pub(crate) struct Registry<'js> {
