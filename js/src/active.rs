@@ -11,7 +11,10 @@ use rquickjs::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use tokio_util::{sync::CancellationToken, task::{AbortOnDropHandle, TaskTracker}};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
 use crate::loader::{Script, has_ended, method};
 
@@ -88,7 +91,12 @@ impl Active {
     }
 
     /// Calls a method with JSON arguments, and reads what it gives.
-    pub async fn call<T: DeserializeOwned>(&self, method: &Method, args: &[Json], deadline: &Deadline) -> Result<T, Problem> {
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: &Method,
+        args: &[Json],
+        deadline: &Deadline,
+    ) -> Result<T, Problem> {
         let _running = self.calls.token();
         let call = self.sandbox.call(deadline, |js| method.apply(js, args), |_, value| Ok(value.get::<Serde<T>>()?.0));
         call.await.map_err(|problem| problem.during(Stage::Run))
@@ -99,7 +107,8 @@ impl Method {
     /// The property `name`, if it is a function.
     pub fn of(object: &Object<'_>, name: &str) -> rquickjs::Result<Option<Self>> {
         let js = object.ctx();
-        Ok(method(object, name)?.map(|it| Self { function: Handle::new(js, it), this: Handle::new(js, object.clone()) }))
+        Ok(method(object, name)?
+            .map(|it| Self { function: Handle::new(js, it), this: Handle::new(js, object.clone()) }))
     }
 
     pub fn function<'js>(&self, js: &Ctx<'js>) -> rquickjs::Result<Function<'js>> {

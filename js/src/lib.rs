@@ -23,7 +23,12 @@ struct Glue;
 const LAYER: Layer = Layer {
     name: "adapters",
     files: Glue::get,
-    modules: &[("plugfold:tools", "tools/index.ts"), ("plugfold:v1-input", "v1/input.ts"), ("plugfold:aisdk", "aisdk/index.ts"), ("plugfold:membrane", "aisdk/membrane.ts")],
+    modules: &[
+        ("plugfold:tools", "tools/index.ts"),
+        ("plugfold:v1-input", "v1/input.ts"),
+        ("plugfold:aisdk", "aisdk/index.ts"),
+        ("plugfold:membrane", "aisdk/membrane.ts"),
+    ],
     globals: &[],
     natives: &[("membrane", aisdk::ops)],
 };

@@ -39,7 +39,8 @@ pub(crate) async fn register(active: &Arc<Active>, definitions: &[Export], deadl
                 if let Some(caveat) = facts.caveat {
                     active.report(not_in_opencode(format!("the tool {id:?}: {caveat}")).at(location.clone()));
                 }
-                let runner = Runner { active: active.clone(), id: id.clone(), location: location.clone(), run, abort, calls };
+                let runner =
+                    Runner { active: active.clone(), id: id.clone(), location: location.clone(), run, abort, calls };
                 let runner = Arc::new(runner);
                 let execute = Callback::new(move |(args, context)| runner.clone().execute(args, context));
                 let (description, parameters) = (facts.description.into(), facts.parameters.into());
@@ -48,7 +49,9 @@ pub(crate) async fn register(active: &Arc<Active>, definitions: &[Export], deadl
             }
             Err(problem) if active.can_go_on(&problem) => {
                 let problem = Problem { code: "tool-invalid".into(), location: Some(location), ..problem };
-                active.report(within(format!("the tool {:?} is left out", definition.name), problem).during(Stage::Setup));
+                active.report(
+                    within(format!("the tool {:?} is left out", definition.name), problem).during(Stage::Setup),
+                );
             }
             Err(fault) => return Err(fault),
         }
@@ -135,7 +138,13 @@ impl Runner {
         Ok(result??)
     }
 
-    async fn call(self: Arc<Self>, number: u32, args: Json, context: ToolContext, deadline: Deadline) -> Result<ToolOutput, Problem> {
+    async fn call(
+        self: Arc<Self>,
+        number: u32,
+        args: Json,
+        context: ToolContext,
+        deadline: Deadline,
+    ) -> Result<ToolOutput, Problem> {
         let running = (self.calls.running.token(), self.active.calls.token());
         let call = self.active.sandbox.call(
             &deadline,
@@ -195,7 +204,9 @@ fn caller<'js>(js: &Ctx<'js>, context: &ToolContext) -> rquickjs::Result<Value<'
     let (ask, metadata, abort) = (context.ask.clone(), context.metadata.clone(), context.abort.clone());
     let ask = move |js: Ctx<'js>, Serde(request): Serde<Ask>| {
         let answer = abort.clone().run_until_cancelled_owned(ask.call(request));
-        promise(&js, async { answer.await.unwrap_or_else(|| Err("the call was cancelled".into())).map_err(Thrown::new) })
+        promise(&js, async {
+            answer.await.unwrap_or_else(|| Err("the call was cancelled".into())).map_err(Thrown::new)
+        })
     };
     let metadata = move |Serde(progress): Serde<Progress>| {
         // Polled here first, so that the caller hears of it before the result of a tool that ends at once.

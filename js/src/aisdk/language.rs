@@ -58,9 +58,9 @@ impl LanguageModel {
     async fn start(&self, name: &'static str, options: Value) -> Result<Call, BoxError> {
         let model = self.0.clone();
         on_executor(async move {
-            let start = model.home().enter(|js| {
-                model.object.get::<Object>(js)?.get::<_, Function>(name)?.call((to_js(js, &options)?,))
-            });
+            let start = model
+                .home()
+                .enter(|js| model.object.get::<Object>(js)?.get::<_, Function>(name)?.call((to_js(js, &options)?,)));
             let object = start.await?;
             Ok(Call(Remote { object, ..model }))
         })

@@ -7,9 +7,7 @@ use plugfold_sandbox::{
     Bytes, Deadline, Handle, Ops, Sandbox, Thrown, WeakSandbox, blocking, from_js, promise, require, to_js,
 };
 use plugfold_web::{Handler, fetch_function};
-use rquickjs::{
-    Class, Ctx, FromJs, Function, IntoJs, JsLifetime, Object, Result, Value, class::Trace, convert::List,
-};
+use rquickjs::{Class, Ctx, FromJs, Function, IntoJs, JsLifetime, Object, Result, Value, class::Trace, convert::List};
 use serde_json::Value as Json;
 
 /// How long a synchronous call waits for a sandbox that is in another turn.
@@ -59,7 +57,10 @@ fn now(token: &Token, request: Message) -> std::result::Result<Message, Problem>
         }
         blocking(|| std::thread::sleep(Duration::from_millis(2)));
     }
-    Err(Problem::error("busy", "the plugin that owns this object is busy, or is waiting for this one: make the function async"))
+    Err(Problem::error(
+        "busy",
+        "the plugin that owns this object is busy, or is waiting for this one: make the function async",
+    ))
 }
 
 async fn later(token: &Token, request: Message) -> std::result::Result<Message, Problem> {
@@ -74,7 +75,9 @@ fn serve<'js>(js: &Ctx<'js>, function: &str, token: &Token, request: Message) ->
 
 impl Token {
     fn home(&self) -> std::result::Result<Sandbox, Problem> {
-        self.home.upgrade().ok_or_else(|| Problem::error("closed", "the plugin that owns this object has been unloaded"))
+        self.home
+            .upgrade()
+            .ok_or_else(|| Problem::error("closed", "the plugin that owns this object has been unloaded"))
     }
 }
 

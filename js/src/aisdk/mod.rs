@@ -57,7 +57,8 @@ impl JsLoader {
         let snapshot = engine.snapshot();
         let catalog = snapshot.table(Catalog);
         let found = catalog.get(provider).and_then(|entry| Some(entry.models.get(id)?.merged(&entry.provider)));
-        let (model, shown) = found.zip(snapshot.model(provider, id)).ok_or_else(|| format!("there is no model {provider}/{id}"))?;
+        let (model, shown) =
+            found.zip(snapshot.model(provider, id)).ok_or_else(|| format!("there is no model {provider}/{id}"))?;
         let Api::Aisdk { package, .. } = model.api.api.clone() else {
             return Err(format!("the model {provider}/{id} does not use an AI SDK package").into());
         };
@@ -123,7 +124,8 @@ impl Resolution {
         let mut resolution = Self { message, has_sdk: false, sandboxes: Vec::new() };
         resolution.revive(&mut data);
         if let Some(fetch) = credentials.fetch {
-            data["fetch"] = resolution.refer(Thing::Fetch(Handler::new(move |request| forward(fetch.clone(), request))));
+            data["fetch"] =
+                resolution.refer(Thing::Fetch(Handler::new(move |request| forward(fetch.clone(), request))));
         }
         resolution.message.data = json!({"model": shown, "package": model.api.api.package(), "options": data});
         resolution
@@ -158,7 +160,8 @@ impl Resolution {
         deadline: &Deadline,
         given: impl for<'js> FnOnce(&Ctx<'js>) -> rquickjs::Result<Value<'js>>,
     ) -> Result<(), Problem> {
-        let call = sandbox.call(deadline, |js| glue(js, name)?.call((self.message.clone(), given(js)?)), |_, it| it.get());
+        let call =
+            sandbox.call(deadline, |js| glue(js, name)?.call((self.message.clone(), given(js)?)), |_, it| it.get());
         List((self.message, self.has_sdk)) = call.await?;
         self.sandboxes.push(sandbox.clone());
         Ok(())
@@ -173,7 +176,8 @@ fn glue<'js>(js: &Ctx<'js>, name: &str) -> rquickjs::Result<Function<'js>> {
 async fn forward(fetch: Fetch, request: http::Request<Body>) -> Result<http::Response<Body>, BoxError> {
     let (head, body) = request.into_parts();
     let body: Vec<u8> = body.into_data_stream().map_ok(Vec::from).try_concat().await?;
-    let (method, url, headers) = (head.method.to_string(), head.uri.to_string(), crate::v1::header_pairs(&head.headers));
+    let (method, url, headers) =
+        (head.method.to_string(), head.uri.to_string(), crate::v1::header_pairs(&head.headers));
     let response = fetch.call(FetchRequest { method, url, headers, body: (!body.is_empty()).then_some(body) }).await?;
     let builder = http::Response::builder().status(response.status);
     let builder = response.headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));

@@ -82,7 +82,8 @@ impl Package {
         let key = if half == Half::Server { "./server" } else { "./tui" };
         let export = &self.manifest["exports"][key];
         let exported = [export, &export["import"], &export["default"]].into_iter().find_map(Value::as_str);
-        let main = self.manifest["main"].as_str().map(str::trim).filter(|main| half == Half::Server && !main.is_empty());
+        let main =
+            self.manifest["main"].as_str().map(str::trim).filter(|main| half == Half::Server && !main.is_empty());
         let file = match exported.or(main) {
             Some(named) => script(&self.root.join(named)).ok_or_else(|| {
                 self.problem("entry-missing", format!("the entry {named:?} does not exist"))

@@ -101,10 +101,11 @@ fn holds_state(file: &Path) -> bool {
 
 #[test]
 fn sharing_is_transitive() {
-    let lists: Vec<Vec<PathBuf>> = [&["a", "x"][..], &["b", "p.txt"], &["c", "y"], &["d", "x", "y"], &["e", "p.txt"], &[]]
-        .iter()
-        .map(|list| list.iter().map(PathBuf::from).collect())
-        .collect();
+    let lists: Vec<Vec<PathBuf>> =
+        [&["a", "x"][..], &["b", "p.txt"], &["c", "y"], &["d", "x", "y"], &["e", "p.txt"], &[]]
+            .iter()
+            .map(|list| list.iter().map(PathBuf::from).collect())
+            .collect();
     let groups = by_shared_module(lists.iter().map(Vec::as_slice));
     let firsts: Vec<_> = groups.iter().map(|group| groups.iter().position(|other| other == group).unwrap()).collect();
     assert_eq!(firsts, [0, 1, 0, 0, 4, 5]);

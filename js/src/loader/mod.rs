@@ -141,7 +141,11 @@ impl JsLoader {
 }
 
 impl Loader for JsLoader {
-    fn load<'a>(&'a self, declarations: &'a [Declaration], config: Arc<dyn ConfigAccess>) -> BoxFuture<'a, Vec<Loaded>> {
+    fn load<'a>(
+        &'a self,
+        declarations: &'a [Declaration],
+        config: Arc<dyn ConfigAccess>,
+    ) -> BoxFuture<'a, Vec<Loaded>> {
         Box::pin(async move {
             let entries = join_all(declarations.iter().map(|declaration| self.locate(declaration))).await;
             let files = declarations.iter().zip(&entries).map(|(it, entry)| self.modules(it, entry.as_ref().ok()));

@@ -76,7 +76,8 @@ impl Packages {
             // The host's own version comes first, since a plugin may have pinned a far older one.
             Library::Sdk => {
                 let cached = matches!(self.npm.supplied("@opencode-ai/sdk", None), Ok(Some(_)));
-                let own = (!cached && near("@opencode-ai/sdk")).then(|| recover(attempt("@opencode-ai/sdk/client", user)));
+                let own =
+                    (!cached && near("@opencode-ai/sdk")).then(|| recover(attempt("@opencode-ai/sdk/client", user)));
                 own.flatten().map_or_else(|| attempt("@opencode-ai/sdk/client", &self.neutral), Ok)
             }
         }

@@ -105,7 +105,10 @@ impl Script {
         let (fault, deadline) = (sandbox.faulted(), Deadline::new("setup", ctx.limits().setup));
         let active = |sandbox| Active::new(ctx.clone(), sandbox, self.clone());
         match module.shape {
-            Shape::V2(object) => v2::setup(sandbox, self.file.as_path().into(), object, self.declaration.options.clone(), ctx.clone()).await?,
+            Shape::V2(object) => {
+                v2::setup(sandbox, self.file.as_path().into(), object, self.declaration.options.clone(), ctx.clone())
+                    .await?
+            }
             Shape::V1(factories) => v1::set_up(&active(sandbox), &factories, &deadline).await?,
             Shape::Tools(definitions) => tools::register(&active(sandbox), &definitions, &deadline).await?,
         }

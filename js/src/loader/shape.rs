@@ -1,6 +1,9 @@
 //! What kind of plugin a module's exports make.
 
-use std::{path::{Path, PathBuf}, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use plugfold_core::{Declaration, DeclarationKind, Location, Problem, Target};
@@ -49,7 +52,9 @@ pub(super) fn recognise<'js>(namespace: &Object<'js>, declaration: &Declaration,
     }
     let default = namespace.get::<_, Value>("default")?.into_object().filter(|object| !object.is_function());
     let mut module = match default {
-        Some(object) if has_any(&object, &["id", "server", "tui", "setup", "effect"])? => object_form(object, declaration),
+        Some(object) if has_any(&object, &["id", "server", "tui", "setup", "effect"])? => {
+            object_form(object, declaration)
+        }
         _ => legacy_form(namespace),
     }?;
     if let Ok(module) = &mut module {
@@ -71,7 +76,8 @@ fn object_form(object: Object<'_>, declaration: &Declaration) -> Result<Recognis
         return Ok(Err(if has_tui {
             wrong("this is a TUI plugin").help("declare it in tui.json")
         } else {
-            wrong("the default export has no `server`, `setup` or `effect` function").help(format!("write {OBJECT_FORM}"))
+            wrong("the default export has no `server`, `setup` or `effect` function")
+                .help(format!("write {OBJECT_FORM}"))
         }));
     };
     let location = function_location(main);
@@ -129,7 +135,10 @@ fn drop_repeats(ctx: &Ctx<'_>, module: &mut Module, declaration: &Declaration, f
         // Of two files with one id only the later stays, so that one must keep its function.
         let first = earlier.iter().find(|(other, options, id, source)| {
             let same_id = id.is_some() && *id == module.id;
-            *options == declaration.options && !same_id && source != file && other.get(ctx).ok() == Some(function.clone())
+            *options == declaration.options
+                && !same_id
+                && source != file
+                && other.get(ctx).ok() == Some(function.clone())
         });
         if let Some((.., source)) = first {
             let (name, source, file) = (&factory.name, source.display(), file.display());
@@ -155,7 +164,8 @@ fn tool_file(namespace: &Object<'_>, path: &Path) -> Result<Module> {
             let name = if name == "default" { stem.to_string() } else { format!("{stem}_{name}") };
             definitions.push(Export { name, location, value: Handle::new(namespace.ctx(), value) });
         } else if execute.is_some() && has_any(object, &["description", "args"])? {
-            let message = format!("the export {name:?} is passed over: a tool needs `description`, `args` and `execute`");
+            let message =
+                format!("the export {name:?} is passed over: a tool needs `description`, `args` and `execute`");
             let help = "a tool without arguments has args: {}";
             warnings.push(Problem::warning("tool-incomplete", message).at(location).help(help));
         }

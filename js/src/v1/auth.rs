@@ -116,7 +116,9 @@ impl LoginMethod {
                 label: label.map(Into::into),
                 prompts,
                 authorize: self.authorize.map(|method| {
-                    bind(active, method, |active, method, inputs: Inputs| log_in(active, method, String::new(), vec![json!(inputs)]))
+                    bind(active, method, |active, method, inputs: Inputs| {
+                        log_in(active, method, String::new(), vec![json!(inputs)])
+                    })
                 }),
             }),
             Facts::Oauth { label } => {
@@ -126,7 +128,9 @@ impl LoginMethod {
                     label: label.into(),
                     prompts,
                     authorize: self.authorize.map(|method| {
-                        bind(active, method, move |active, method, inputs| authorize(active, method, id.clone(), inputs))
+                        bind(active, method, move |active, method, inputs| {
+                            authorize(active, method, id.clone(), inputs)
+                        })
                     }),
                     ..OauthMethod::default()
                 })
@@ -178,9 +182,10 @@ async fn authorize(active: Arc<Active>, authorize: Method, id: String, inputs: I
         |_, begun| Ok((begun.get::<Serde<Begun>>()?.0, Method::of(&begun.get()?, "callback")?)),
     );
     let (Begun { url, instructions, method: mode }, callback) = begun.await?;
-    let callback = bind(&active, callback.ok_or("`authorize` returned no `callback` function")?, move |active, method, code| {
-        log_in(active, method, id.clone(), Option::<String>::into_iter(code).map(Json::from).collect())
-    });
+    let callback =
+        bind(&active, callback.ok_or("`authorize` returned no `callback` function")?, move |active, method, code| {
+            log_in(active, method, id.clone(), Option::<String>::into_iter(code).map(Json::from).collect())
+        });
     Ok(Authorization { url, instructions, mode, callback })
 }
 
@@ -194,9 +199,15 @@ async fn log_in(active: Arc<Active>, method: Method, method_id: String, args: Ve
     let credential = if fields.contains_key("refresh") {
         // Whatever else the plugin returns, such as `accountId`, it expects to find again in its loader.
         fields.retain(|key, _| !["type", "provider", "refresh", "access", "expires"].contains(&key.as_str()));
-        Credential::Oauth(OauthCredential { method_id, metadata: fields.into(), ..OauthCredential::deserialize(&result)? })
+        Credential::Oauth(OauthCredential {
+            method_id,
+            metadata: fields.into(),
+            ..OauthCredential::deserialize(&result)?
+        })
     } else {
-        Credential::Key(KeyCredential::deserialize(&result).map_err(|_| "the login gave neither a `key` nor a `refresh` token")?)
+        Credential::Key(
+            KeyCredential::deserialize(&result).map_err(|_| "the login gave neither a `key` nor a `refresh` token")?,
+        )
     };
     Ok(Login { credential, provider })
 }
@@ -213,9 +224,7 @@ async fn load(active: Arc<Active>, loader: Method, input: LoaderInput) -> Outcom
     );
     let (options, fetch) = loaded.await?;
     let options = options.as_object().cloned().unwrap_or_default().into();
-    let fetch = fetch.map(|fetch| {
-        Fetch::new(move |request| on_executor(send(active.clone(), fetch.clone(), request)))
-    });
+    let fetch = fetch.map(|fetch| Fetch::new(move |request| on_executor(send(active.clone(), fetch.clone(), request))));
     Ok(ProviderOptions { options, fetch })
 }
 
@@ -234,13 +243,12 @@ async fn send(active: Arc<Active>, fetch: Handle, request: FetchRequest) -> Outc
     let (head, body) = call_fetch(&active.sandbox, &fetch, request).await?.into_parts();
     // The stream holds the plugin, so that an answer under way outlives a reload.
     let body = body.into_data_stream().map_ok(move |chunk| (&active, Vec::from(chunk)).1).err_into();
-    Ok(FetchResponse {
-        status: head.status.as_u16(),
-        headers: header_pairs(&head.headers),
-        body: body.boxed(),
-    })
+    Ok(FetchResponse { status: head.status.as_u16(), headers: header_pairs(&head.headers), body: body.boxed() })
 }
 
 pub(crate) fn header_pairs(headers: &http::HeaderMap) -> Vec<(String, String)> {
-    headers.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())).collect()
+    headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
+        .collect()
 }

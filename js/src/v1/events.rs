@@ -31,7 +31,11 @@ pub(super) fn register(active: &Arc<Active>, event: Option<Hook>, dispose: Optio
     });
 }
 
-async fn close(active: &Active, delivery: Option<AbortOnDropHandle<()>>, dispose: Option<Hook>) -> Result<(), BoxError> {
+async fn close(
+    active: &Active,
+    delivery: Option<AbortOnDropHandle<()>>,
+    dispose: Option<Hook>,
+) -> Result<(), BoxError> {
     if active.sandbox.fault().is_some() {
         return Ok(());
     }

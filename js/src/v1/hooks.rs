@@ -22,12 +22,20 @@ pub(super) struct Hook {
 
 impl Hook {
     /// Adds to `problems` what about it would not work in OpenCode.
-    pub fn new(js: &Ctx<'_>, name: &'static str, method: Method, problems: &mut Vec<Problem>) -> rquickjs::Result<Self> {
+    pub fn new(
+        js: &Ctx<'_>,
+        name: &'static str,
+        method: Method,
+        problems: &mut Vec<Problem>,
+    ) -> rquickjs::Result<Self> {
         let function = method.function(js)?;
         let hook = Self { name, location: function_location(&function), method };
         if name == "permission.ask" {
-            let problem = not_in_opencode("OpenCode 1.x never calls the \"permission.ask\" hook, although plugfold does");
-            problems.push(problem.at(hook.location.clone()).help("to refuse a call in both, throw in \"tool.execute.before\""));
+            let problem =
+                not_in_opencode("OpenCode 1.x never calls the \"permission.ask\" hook, although plugfold does");
+            problems.push(
+                problem.at(hook.location.clone()).help("to refuse a call in both, throw in \"tool.execute.before\""),
+            );
         }
         if let Some(field) = hook.fixed_field()
             && assigns(&function.into_value().get::<Coerced<String>>()?.0, field)
@@ -49,7 +57,8 @@ impl Hook {
             |js| self.method.call(js, vec![keep(&config, to_js(js, &before)?)]),
             |_, _| Ok(()),
         );
-        let failed = |problem| within("the \"config\" hook failed", problem).at(self.location.clone()).during(Stage::Setup);
+        let failed =
+            |problem| within("the \"config\" hook failed", problem).at(self.location.clone()).during(Stage::Setup);
         match call.await {
             Err(problem) if !active.can_go_on(&problem) => return Err(failed(problem)),
             outcome => outcome.unwrap_or_else(|problem| active.report(failed(problem))),
@@ -85,7 +94,10 @@ fn assigns(source: &str, field: &str) -> bool {
     });
     let assignment = format!(".{field} = ");
     source.contains(&assignment)
-        && SECOND.captures(source).is_some_and(|found| source.contains(&format!(" {}{assignment}", &found[1])) || source.contains(&format!("\t{}{assignment}", &found[1])))
+        && SECOND.captures(source).is_some_and(|found| {
+            source.contains(&format!(" {}{assignment}", &found[1]))
+                || source.contains(&format!("\t{}{assignment}", &found[1]))
+        })
 }
 
 struct Triggered {
@@ -130,7 +142,12 @@ impl Handler for Triggered {
 
 impl Triggered {
     /// Reports the two common ways in which a hook's edit is lost.
-    fn advise<'js>(&self, output: &Object<'js>, original: Option<&Handle>, returned: &Value<'js>) -> rquickjs::Result<()> {
+    fn advise<'js>(
+        &self,
+        output: &Object<'js>,
+        original: Option<&Handle>,
+        returned: &Value<'js>,
+    ) -> rquickjs::Result<()> {
         let Self { active, hook } = self;
         if let Some((field, original)) = hook.fixed_field().zip(original)
             && original.get::<Value>(output.ctx())? != output.get::<_, Value>(field)?

@@ -1,8 +1,6 @@
 //! The `PluginInput`, and the way from its `client` to the host.
 
-use std::{
-    sync::{Arc, Weak},
-};
+use std::sync::{Arc, Weak};
 
 use http::{Method as Verb, Request, Response, StatusCode, header::CONTENT_TYPE};
 use parking_lot::Mutex;
@@ -15,7 +13,7 @@ use serde_json::{Value as Json, json};
 use super::hooks::Hook;
 use crate::{
     active::{Active, Method},
-    loader::{Library},
+    loader::Library,
 };
 
 /// Requests to this origin from a plugin's `fetch` stay in the process. `.invalid` never resolves, so a child
@@ -69,7 +67,8 @@ impl Input {
 fn create<'js>(js: &Ctx<'js>, active: &Active, handler: Handler) -> rquickjs::Result<Value<'js>> {
     let (loader, file) = (active.script.loader.clone(), active.script.file.clone());
     let (directory, project) = (loader.options.directory.to_string_lossy(), loader.project_without_id());
-    let facts = json!({"directory": directory, "worktree": project["worktree"], "project": project, "serverUrl": SERVER_URL});
+    let facts =
+        json!({"directory": directory, "worktree": project["worktree"], "project": project, "serverUrl": SERVER_URL});
     route_origin(js, SERVER_URL, handler.clone());
     let (host, packages) = (Object::new(js.clone())?, loader.packages.clone());
     host.set("fetch", fetch_function(js, handler)?)?;
@@ -79,7 +78,11 @@ fn create<'js>(js: &Ctx<'js>, active: &Active, handler: Handler) -> rquickjs::Re
     glue.get::<_, Function>("create")?.call((to_js(js, &facts)?, host))
 }
 
-async fn answer(config: Option<Json>, transport: Option<Handler>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
+async fn answer(
+    config: Option<Json>,
+    transport: Option<Handler>,
+    request: Request<Body>,
+) -> Result<Response<Body>, BoxError> {
     let (status, body) = match (config, transport) {
         (Some(config), _) => (StatusCode::OK, config),
         (None, Some(transport)) => return transport.call(request).await,

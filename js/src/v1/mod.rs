@@ -103,9 +103,17 @@ impl Parts {
         Ok(parts)
     }
 
-    fn add<'js>(&mut self, js: &Ctx<'js>, hooks: &Object<'js>, name: &'static str, value: Value<'js>, factory: &Export) -> rquickjs::Result<()> {
+    fn add<'js>(
+        &mut self,
+        js: &Ctx<'js>,
+        hooks: &Object<'js>,
+        name: &'static str,
+        value: Value<'js>,
+        factory: &Export,
+    ) -> rquickjs::Result<()> {
         let invalid = |cause: &dyn std::fmt::Display| {
-            Problem::error("hook-invalid", format!("the {name:?} hook is left out: {cause}")).at(factory.location.clone())
+            Problem::error("hook-invalid", format!("the {name:?} hook is left out: {cause}"))
+                .at(factory.location.clone())
         };
         let read = match (name, value.as_object()) {
             ("tool", Some(map)) if !map.is_function() && !map.is_array() => read_tools(map).map(|all| self.tools = all),
@@ -159,6 +167,7 @@ fn read_tools(map: &Object<'_>) -> rquickjs::Result<Vec<Export>> {
 
 fn helper(factory: &Export, result: &str) -> Problem {
     let message = format!("the export {:?} was called as a plugin and returned {result}", factory.name);
-    let help = "return an object of hooks, even an empty one, or stop exporting it: OpenCode breaks if it returns nothing";
+    let help =
+        "return an object of hooks, even an empty one, or stop exporting it: OpenCode breaks if it returns nothing";
     Problem::warning("helper-export", message).at(factory.location.clone()).help(help)
 }

@@ -98,7 +98,8 @@ fn live_objects_pass_between_three_sandboxes() {
 #[test]
 fn a_hook_that_throws_fails_the_resolution() {
     run(async {
-        let source = "export default { id: 'no', setup: (ctx) => ctx.aisdk.sdk(() => { throw new Error('no licence') }) }";
+        let source =
+            "export default { id: 'no', setup: (ctx) => ctx.aisdk.sdk(() => { throw new Error('no licence') }) }";
         mentions(resolve(&[("a.ts", source)]).await.1, "no licence");
     });
 }

@@ -40,7 +40,9 @@ fn an_oauth_method_logs_in() {
         let begun = oauth.authorize.as_ref().unwrap().call(inputs).await.unwrap();
         assert_eq!(begun.url, "https://acme.test/blue");
         mentions(begun.callback.call(Some("wrong".into())).await, "the login failed");
-        let Credential::Oauth(tokens) = begun.callback.call(Some("ok".into())).await.unwrap().credential else { panic!() };
+        let Credential::Oauth(tokens) = begun.callback.call(Some("ok".into())).await.unwrap().credential else {
+            panic!()
+        };
         let expected = json!({"methodID": oauth.id, "refresh": "r", "access": "a", "expires": 5, "metadata": {"accountId": "blue"}});
         assert_eq!(json!(tokens), expected);
     });
@@ -55,7 +57,12 @@ fn a_loaders_fetch_streams_to_rust() {
         let loaded = loader.call(LoaderInput { auth, provider: json!({"id": "acme"}) }).await.unwrap();
         assert_eq!(json!(loaded.options), json!({"apiKey": "acme"}));
 
-        let request = FetchRequest { method: "POST".into(), url: "https://acme.test/".into(), body: Some(b"hi".into()), ..Default::default() };
+        let request = FetchRequest {
+            method: "POST".into(),
+            url: "https://acme.test/".into(),
+            body: Some(b"hi".into()),
+            ..Default::default()
+        };
         let response = loaded.fetch.unwrap().call(request).await.unwrap();
         assert_eq!(response.status, 201);
         assert_eq!(response.body.try_collect::<Vec<_>>().await.unwrap(), [&b"token"[..], b"POST", b"hi"]);

@@ -5,13 +5,17 @@ use serde_json::json;
 
 use crate::rig::{Rig, eventually, mentions, run};
 
-const BYSTANDER: (&str, &str) = ("good.ts", "export const P = () => ({ 'chat.headers': (_, out) => void (out.fine = true) })");
+const BYSTANDER: (&str, &str) =
+    ("good.ts", "export const P = () => ({ 'chat.headers': (_, out) => void (out.fine = true) })");
 
 /// Each is a statement, and a piece of the message that it must cause.
 const FAULTS: [(&str, &str); 9] = [
     ("for (;;) try { for (;;); } catch {}", "did not finish"),
     ("for (;;) await 0", "did not finish"),
-    ("const storm = () => { queueMicrotask(storm); Promise.resolve().then(storm) }; storm(); await new Promise(() => {})", ""),
+    (
+        "const storm = () => { queueMicrotask(storm); Promise.resolve().then(storm) }; storm(); await new Promise(() => {})",
+        "",
+    ),
     ("await new Promise(() => {})", "nothing was going to settle"),
     ("globalThis.hoard = []; for (;;) hoard.push(new Uint8Array(1 << 22))", "memory"),
     ("const deep = () => deep() + 1; deep()", "stack"),
@@ -22,9 +26,13 @@ const FAULTS: [(&str, &str); 9] = [
 
 fn strict(source: &str) -> Rig {
     let second = Duration::from_secs(1);
-    Rig::with(&[("bad.ts", source), BYSTANDER], Limits { setup: second, hook: second, ..Limits::default() }, |options| {
-        (options.import_limit, options.memory_limit, options.restarts) = (second, 64 << 20, 2);
-    })
+    Rig::with(
+        &[("bad.ts", source), BYSTANDER],
+        Limits { setup: second, hook: second, ..Limits::default() },
+        |options| {
+            (options.import_limit, options.memory_limit, options.restarts) = (second, 64 << 20, 2);
+        },
+    )
 }
 
 async fn bystander_works(rig: &Rig) {
@@ -57,7 +65,9 @@ fn a_fault_in_a_hook_costs_only_that_call() {
     run(async {
         let handed_over = [("out.self = out", "circular"), ("out.wide = Array(2 ** 31)", "larger than")];
         for (fault, message) in FAULTS.into_iter().chain(handed_over) {
-            let rig = strict(&format!("export const P = () => ({{ async 'shell.env'(_, out) {{ if (out.bad) {{ {fault} }} }} }})"));
+            let rig = strict(&format!(
+                "export const P = () => ({{ async 'shell.env'(_, out) {{ if (out.bad) {{ {fault} }} }} }})"
+            ));
             assert_eq!(rig.load(&["bad.ts", "good.ts"]).await, []);
             mentions(rig.hook("shell.env", json!({"bad": true})).await.unwrap_err(), message);
             assert_eq!(rig.hook("shell.env", json!({})).await, Ok(json!({})), "{fault}");
@@ -141,7 +151,8 @@ fn a_thousand_loads_and_unloads_leave_nothing_behind() {
         let rig = Rig::new(&[("a.ts", source)]);
         let usage = || {
             let count = |folder| std::fs::read_dir(folder).unwrap().count();
-            let pages: usize = std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
+            let pages: usize =
+                std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
             (pages * 4, count("/proc/self/task"), count("/proc/self/fd"))
         };
         let mut warm = usage();

@@ -58,15 +58,20 @@ fn mistakes_are_reported_at_their_line_and_the_rest_works() {
             "a.ts:8 hook-returns",
         ];
         assert_eq!(problems, expected);
-        assert_eq!(rig.engine.statuses()[0].facts["hooks"], json!(["chat.params", "permission.ask", "tool.execute.before"]));
+        assert_eq!(
+            rig.engine.statuses()[0].facts["hooks"],
+            json!(["chat.params", "permission.ask", "tool.execute.before"])
+        );
     });
 }
 
 #[test]
 fn a_hook_past_its_limit_fails_only_that_call() {
     run(async {
-        let source = "export const P = () => ({ 'shell.env': (_, out) => (out.hang ? new Promise(() => {}) : undefined) })";
-        let rig = Rig::with(&[("a.ts", source)], Limits { hook: Duration::from_millis(500), ..Limits::default() }, |_| {});
+        let source =
+            "export const P = () => ({ 'shell.env': (_, out) => (out.hang ? new Promise(() => {}) : undefined) })";
+        let rig =
+            Rig::with(&[("a.ts", source)], Limits { hook: Duration::from_millis(500), ..Limits::default() }, |_| {});
         assert_eq!(rig.load(&["a.ts"]).await, []);
         mentions(rig.hook("shell.env", json!({"hang": true})).await, "shell.env did not finish within 500ms");
         assert_eq!(rig.hook("shell.env", json!({})).await, Ok(json!({})));
@@ -76,7 +81,11 @@ fn a_hook_past_its_limit_fails_only_that_call() {
 #[test]
 fn config_edits_made_before_a_throw_stay() {
     run(async {
-        let rig = Rig::open(&[("a.ts", "export const P = () => ({\nconfig(c) { c.model = 'a/b'; throw new Error('late') } })")]).await;
+        let rig = Rig::open(&[(
+            "a.ts",
+            "export const P = () => ({\nconfig(c) { c.model = 'a/b'; throw new Error('late') } })",
+        )])
+        .await;
         assert_eq!(*rig.config.0.lock(), json!({"model": "a/b"}));
         assert_eq!(rig.problems(), ["a.ts:2 exception"]);
     });
@@ -108,8 +117,10 @@ fn events_overlap_and_finish_before_dispose() {
 #[test]
 fn a_handler_that_never_ends_does_not_cost_the_dispose() {
     run(async {
-        let source = "export const P = () => ({ event: () => new Promise(() => {}), dispose: () => console.log('disposed') })";
-        let rig = Rig::with(&[("a.ts", source)], Limits { cleanup: Duration::from_secs(3), ..Limits::default() }, |_| {});
+        let source =
+            "export const P = () => ({ event: () => new Promise(() => {}), dispose: () => console.log('disposed') })";
+        let rig =
+            Rig::with(&[("a.ts", source)], Limits { cleanup: Duration::from_secs(3), ..Limits::default() }, |_| {});
         assert_eq!(rig.load(&["a.ts"]).await, []);
         rig.engine.emit("session.idle", json!({}));
         rig.engine.close().await;
@@ -141,9 +152,13 @@ fn the_real_client_answers_during_setup() {
 #[test]
 fn a_host_calls_workspace_adapters_through_a_hook() {
     run(async {
-        let source = "export const P = (input) => (input.experimental_workspace.register('box', { target: (w) => w.name }), {})";
+        let source =
+            "export const P = (input) => (input.experimental_workspace.register('box', { target: (w) => w.name }), {})";
         let rig = Rig::open(&[("a.ts", source)]).await;
         let call = json!({"type": "box", "method": "target", "args": [{"name": "one"}]});
-        assert_eq!(rig.engine.trigger_json("experimental.workspace", &call, json!({})).await, Ok(json!({"result": "one"})));
+        assert_eq!(
+            rig.engine.trigger_json("experimental.workspace", &call, json!({})).await,
+            Ok(json!({"result": "one"}))
+        );
     });
 }

@@ -56,9 +56,12 @@ fn server_wins_over_the_half_written_for_opencode_2() {
 #[test]
 fn only_files_that_share_a_module_share_a_sandbox() {
     run(async {
-        let count = |import: &str| format!("{import}\nconst n = globalThis.n = (globalThis.n ?? 0) + 1\nexport const P = {}", mark("n"));
+        let count = |import: &str| {
+            format!("{import}\nconst n = globalThis.n = (globalThis.n ?? 0) + 1\nexport const P = {}", mark("n"))
+        };
         let (shares, alone) = (count("import './lib/shared'"), count(""));
-        let rig = Rig::open(&[("a.ts", &shares), ("b.ts", &alone), ("c.ts", &shares), ("lib/shared.ts", "export {}")]).await;
+        let rig =
+            Rig::open(&[("a.ts", &shares), ("b.ts", &alone), ("c.ts", &shares), ("lib/shared.ts", "export {}")]).await;
         assert_eq!(trail(&rig).await, json!([1, 1, 2]));
         assert!(rig.loader.files(&rig.declare("a.ts")).contains(&rig.root.join("lib/shared.ts")));
     });
@@ -89,7 +92,11 @@ fn imports_overlap_and_setups_do_not() {
 #[test]
 fn a_plugin_that_an_index_file_passes_on_runs_once() {
     run(async {
-        let rig = Rig::open(&[("guard.ts", &format!("export const P = {}", mark("1"))), ("index.ts", "export * from './guard'")]).await;
+        let rig = Rig::open(&[
+            ("guard.ts", &format!("export const P = {}", mark("1"))),
+            ("index.ts", "export * from './guard'"),
+        ])
+        .await;
         assert_eq!(trail(&rig).await, json!([1]));
         assert_eq!(rig.problems(), ["index.ts plugin-duplicate"]);
         mentions(&rig.engine.problems()[0].message, "guard.ts");
@@ -110,7 +117,10 @@ fn a_failed_replacement_brings_back_the_old_code() {
 fn a_package_used_in_place_gets_its_own_dependencies() {
     run(async {
         let rig = Rig::new(&[
-            ("pkg/package.json", r#"{"name": "pkg", "version": "2.1.0", "main": "i.js", "dependencies": {"dep": "file:../dep"}}"#),
+            (
+                "pkg/package.json",
+                r#"{"name": "pkg", "version": "2.1.0", "main": "i.js", "dependencies": {"dep": "file:../dep"}}"#,
+            ),
             ("pkg/i.js", &format!("import word from 'dep'\nexport default {{ server: {} }}", mark("word"))),
             ("dep/package.json", r#"{"name": "dep", "main": "i.js"}"#),
             ("dep/i.js", "module.exports = 'dependency'"),

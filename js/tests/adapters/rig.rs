@@ -45,7 +45,8 @@ impl Rig {
         let guard = TempDir::new().unwrap();
         let (root, env) = (guard.path().canonicalize().unwrap(), Env::inherit());
         // Shared between tests, so that each package is fetched once.
-        let mut options = Options::new(env.clone(), &root, Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache/plugfold"));
+        let mut options =
+            Options::new(env.clone(), &root, Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache/plugfold"));
         options.cache = root.join("cache");
         let printed = Arc::new(Mutex::new(String::new()));
         let sink = printed.clone();
@@ -106,9 +107,18 @@ impl Rig {
         self.engine.trigger_json(name, &json!({}), output).await.map_err(|error| error.to_string())
     }
 
-    pub fn call_with(&self, id: &str, args: Value, context: ToolContext) -> impl Future<Output = Result<ToolOutput, String>> + use<> {
+    pub fn call_with(
+        &self,
+        id: &str,
+        args: Value,
+        context: ToolContext,
+    ) -> impl Future<Output = Result<ToolOutput, String>> + use<> {
         let tools = self.engine.snapshot().table(Tools);
-        let call = tools.get(id).unwrap_or_else(|| panic!("no {id}: {:#?}", self.engine.problems())).execute.call((args, context));
+        let call = tools
+            .get(id)
+            .unwrap_or_else(|| panic!("no {id}: {:#?}", self.engine.problems()))
+            .execute
+            .call((args, context));
         async { call.await.map_err(|error| Problem::from_error("", error).message) }
     }
 

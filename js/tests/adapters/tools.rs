@@ -36,7 +36,10 @@ fn every_kind_of_args_gives_a_schema() {
         mentions(rig.call("t_wrapped", json!({"a": 1})).await, "invalid arguments: a: ");
         let tree = parameters(&rig, "t_tree");
         assert!(tree.pointer(&tree["properties"]["root"]["$ref"].as_str().unwrap()[1..]).is_some(), "{tree}");
-        assert_eq!(rig.problems(), ["tool/t.ts:3 tool-invalid", "tool/t.ts:3 not-in-opencode", "tool/t.ts:3 not-in-opencode"]);
+        assert_eq!(
+            rig.problems(),
+            ["tool/t.ts:3 tool-invalid", "tool/t.ts:3 not-in-opencode", "tool/t.ts:3 not-in-opencode"]
+        );
     });
 }
 
@@ -107,7 +110,9 @@ fn abort_fires_on_cancel_and_when_the_caller_goes() {
 fn a_tool_that_ignores_abort_is_stopped() {
     run(async {
         for work in ["for (;;);", "await new Promise(() => setInterval(() => {}, 10))"] {
-            let execute = format!("async (_, {{ callID }}) => {{ if (!callID) return String(globalThis.used); used = 1; console.log('running'); {work} }}");
+            let execute = format!(
+                "async (_, {{ callID }}) => {{ if (!callID) return String(globalThis.used); used = 1; console.log('running'); {work} }}"
+            );
             let rig = Rig::open(&[("tool/t.ts", &format!("globalThis.used = 0\n{}", plain(&execute)))]).await;
             let context = ToolContext { call_id: "1".into(), ..ToolContext::default() };
             let call = tokio::spawn(rig.call_with("t", json!({}), context.clone()));
