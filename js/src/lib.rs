@@ -6,6 +6,7 @@
 mod active;
 mod aisdk;
 mod loader;
+mod no_web;
 mod tools;
 mod v1;
 mod v2;
@@ -13,7 +14,7 @@ mod v2;
 pub use aisdk::LanguageModel;
 pub use loader::{JsLoader, OPENCODE_VERSION, Options};
 pub use plugfold_sandbox::{Layer, Output, Stream, executor};
-pub use plugfold_web::{Body, Handler};
+pub use crate::no_web::{Body, Handler};
 
 #[derive(rust_embed::Embed)]
 #[folder = "ts"]
@@ -35,5 +36,5 @@ const LAYER: Layer = Layer {
 
 /// Everything that a plugin's sandbox offers: the Node, Bun and web APIs, and the adapters' own modules.
 pub fn layers() -> Vec<Layer> {
-    vec![plugfold_web::LAYER, plugfold_node::LAYER, LAYER, v2::LAYER]
+    vec![plugfold_node::LAYER, LAYER, v2::LAYER]
 }

@@ -25,7 +25,7 @@ use plugfold_core::{
 };
 use plugfold_npm::{Npm, Spec};
 use plugfold_sandbox::{Host, HostOptions, Limits, Output, executor};
-use plugfold_web::Handler;
+use crate::no_web::Handler;
 pub(crate) use script::{Script, supervise};
 pub(crate) use shape::{Export, method};
 use tokio_util::task::AbortOnDropHandle;
@@ -95,6 +95,7 @@ impl JsLoader {
             layers: crate::layers(),
             packages: Some(packages.clone()),
             output: options.output.clone().unwrap_or_else(|| HostOptions::default().output),
+            ..HostOptions::default()
         });
         let (transport, project_id) = Default::default();
         Self(Arc::new(Shared { options, host, packages, transport, project_id }))

@@ -157,7 +157,7 @@ function stream(read: (cancel?: { reason: unknown }) => Promise<ReadableStreamRe
       if (done) controller.close()
       else controller.enqueue(value)
     },
-    cancel: (reason) => read({ reason }),
+    cancel: async (reason) => void (await read({ reason })),
   }
   return new ReadableStream(source, { highWaterMark: 0 })
 }
