@@ -1,0 +1,4 @@
+// node:https.
+import common = require("./module")
+
+export = common.httpModule(true)
