@@ -4,11 +4,23 @@ type Message = string | Error | undefined;
 type Comparison = (actual: any, expected: any) => boolean;
 
 const show = (value: unknown) => require<typeof import("./util/inspect")>("./util/inspect")(value, { depth: 6 });
-const deep = (mode: "strict" | "loose" | "partial"): Comparison => (actual, expected) =>
-  require<typeof import("./util/equal")>("./util/equal")(actual, expected, mode);
+const deep =
+  (mode: "strict" | "loose" | "partial"): Comparison =>
+  (actual, expected) =>
+    require<typeof import("./util/equal")>("./util/equal")(actual, expected, mode);
 
 class AssertionError extends Error {
-  constructor({ message, actual, expected, operator }: { message?: string; actual?: unknown; expected?: unknown; operator?: string }) {
+  constructor({
+    message,
+    actual,
+    expected,
+    operator,
+  }: {
+    message?: string;
+    actual?: unknown;
+    expected?: unknown;
+    operator?: string;
+  }) {
     super(message ?? `${show(actual)} ${operator} ${show(expected)}`);
     Object.assign(this, { generatedMessage: message === undefined, code: "ERR_ASSERTION", actual, expected, operator });
   }
@@ -37,7 +49,8 @@ function accepts(error: any, expected: any): boolean {
     return expected !== Error && !(expected.prototype instanceof Error) && expected(error) === true;
   }
   const keys = [...Object.keys(expected), ...(expected instanceof Error ? ["name", "message"] : [])];
-  const matches = (key: string) => expected[key] instanceof RegExp && typeof error[key] === "string" && expected[key].test(error[key]);
+  const matches = (key: string) =>
+    expected[key] instanceof RegExp && typeof error[key] === "string" && expected[key].test(error[key]);
   return Object(error) === error && keys.every((key) => matches(key) || deep("strict")(error[key], expected[key]));
 }
 
@@ -55,7 +68,10 @@ function caught(block: () => unknown): Thrown {
 }
 
 async function rejection(work: Promise<unknown> | (() => Promise<unknown>)): Promise<Thrown> {
-  return (typeof work === "function" ? work() : work).then((): Thrown => [], (error): Thrown => [error]);
+  return (typeof work === "function" ? work() : work).then(
+    (): Thrown => [],
+    (error): Thrown => [error],
+  );
 }
 
 function expectFailure(thrown: Thrown, operator: string, noun: string, expected?: unknown, message?: Message): void {
@@ -75,7 +91,8 @@ const matching: Comparison = (text, pattern) => typeof text === "string" && patt
 
 const members = {
   ...support.lacking("assert", "Assert CallTracker"),
-  AssertionError, ok,
+  AssertionError,
+  ok,
   equal: assertion("==", loosely),
   notEqual: assertion("!=", loosely, false),
   strictEqual: assertion("strictEqual", Object.is),
@@ -90,9 +107,15 @@ const members = {
   fail: (message: Message = "Failed") => raise(message, "fail"),
   ifError(value: unknown): void {
     if (value === null || value === undefined) return;
-    raise(`ifError got unwanted exception: ${value instanceof Error ? value.message : show(value)}`, "ifError", value, null);
+    raise(
+      `ifError got unwanted exception: ${value instanceof Error ? value.message : show(value)}`,
+      "ifError",
+      value,
+      null,
+    );
   },
-  throws: (block: () => unknown, expected?: unknown, message?: Message) => expectFailure(caught(block), "throws", "exception", expected, message),
+  throws: (block: () => unknown, expected?: unknown, message?: Message) =>
+    expectFailure(caught(block), "throws", "exception", expected, message),
   doesNotThrow: (block: () => unknown, expected?: unknown, message?: Message) =>
     expectSuccess(caught(block), "doesNotThrow", "exception", expected, message),
   rejects: async (work: Promise<unknown>, expected?: unknown, message?: Message) =>

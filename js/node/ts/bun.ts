@@ -23,11 +23,13 @@ function from(module: string, names: string): Record<string, () => unknown> {
 const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;" };
 
 const Bun = {
-  ...support.lacking("Bun",
+  ...support.lacking(
+    "Bun",
     "Archive ArrayBufferSink CSRF Cookie CookieMap FFI FetchSession FileSystemRouter Image JSON5 JSONL MD4 ModuleGraph RedisClient S3Client " +
-    "SQL Terminal Transpiler WebView XML build color connect cron diff dns generateHeapSnapshot indexOfLine listen markdown mmap " +
-    "openInEditor password peek plugin postgres randomUUIDv5 readableStreamToFormData redis s3 secrets shrink sliceAnsi sql udpSocket " +
-    "unsafe wrapAnsi zstdCompress zstdCompressSync zstdDecompress zstdDecompressSync gc"),
+      "SQL Terminal Transpiler WebView XML build color connect cron diff dns generateHeapSnapshot indexOfLine listen markdown mmap " +
+      "openInEditor password peek plugin postgres randomUUIDv5 readableStreamToFormData redis s3 secrets shrink sliceAnsi sql udpSocket " +
+      "unsafe wrapAnsi zstdCompress zstdCompressSync zstdDecompress zstdDecompressSync gc",
+  ),
   file,
   JSONC: { parse: (source: string) => formats().jsonc(source) },
   TOML: { parse: (source: string) => formats().toml(source) },
@@ -46,16 +48,20 @@ const Bun = {
   isMainThread: true,
   isStandaloneExecutable: false,
   allocUnsafe: (size: number) => new Uint8Array(size),
-  concatArrayBuffers: (parts: unknown[]) => Buffer.concat(parts.map((part) => require("./buffer/encodings").toBytes(part))).buffer,
+  concatArrayBuffers: (parts: unknown[]) =>
+    Buffer.concat(parts.map((part) => require("./buffer/encodings").toBytes(part))).buffer,
   deepEquals: (left: unknown, right: unknown, strict?: boolean) => equal()(left, right, strict ? "strict" : "values"),
   deepMatch: (subset: unknown, whole: unknown) => equal()(whole, subset, "partial"),
   escapeHTML: (value: unknown) => String(value).replace(/[&<>"']/g, (character) => ENTITIES[character]),
   fetch: (...args: Parameters<typeof fetch>) => fetch(...args),
   nanoseconds: () => Math.round(performance.now() * 1e6),
   resolveSync: (specifier: string, parent: string) =>
-    require<typeof import("./module")>("./module").createRequire(/\.[cm]?[jt]sx?$/.test(parent) ? parent : `${parent}/`).resolve(specifier),
+    require<typeof import("./module")>("./module")
+      .createRequire(/\.[cm]?[jt]sx?$/.test(parent) ? parent : `${parent}/`)
+      .resolve(specifier),
   resolve: async (specifier: string, parent: string): Promise<string> => Bun.resolveSync(specifier, parent),
-  sleep: (until: number | Date) => new Promise((resolve) => setTimeout(resolve, until instanceof Date ? until.getTime() - Date.now() : until)),
+  sleep: (until: number | Date) =>
+    new Promise((resolve) => setTimeout(resolve, until instanceof Date ? until.getTime() - Date.now() : until)),
   sleepSync: (millis: number) => host.native<{ sleep(millis: number): void }>("process").sleep(millis),
   stringWidth: (value: string) => text().width(value),
   stripANSI: (value: string) => text().stripAnsi(value),
@@ -64,9 +70,11 @@ const Bun = {
 };
 
 export = support.lazily(Bun, {
-  ...from("plugfold:bun-web",
+  ...from(
+    "plugfold:bun-web",
     "serve hash CryptoHasher MD5 SHA1 SHA224 SHA256 SHA384 SHA512 SHA512_256 sha gzipSync gunzipSync deflateSync inflateSync randomUUIDv7 " +
-    "readableStreamToArray readableStreamToArrayBuffer readableStreamToBytes readableStreamToBlob readableStreamToText readableStreamToJSON"),
+      "readableStreamToArray readableStreamToArrayBuffer readableStreamToBytes readableStreamToBlob readableStreamToText readableStreamToJSON",
+  ),
   ...from("node:url", "fileURLToPath pathToFileURL"),
   ...from("./bun/spawn", "spawn spawnSync"),
   ...from("./bun/file", "write"),

@@ -11,10 +11,12 @@ function methods(out: Sink, err: Sink) {
   const counts = new Map<string, number>();
   const timers = new Map<string, number>();
   let indent = "";
-  const printer = (sink: Sink) => (...args: unknown[]) => {
-    const text = format({}, args);
-    sink(`${indent ? text.replace(/^/gm, indent) : text}\n`);
-  };
+  const printer =
+    (sink: Sink) =>
+    (...args: unknown[]) => {
+      const text = format({}, args);
+      sink(`${indent ? text.replace(/^/gm, indent) : text}\n`);
+    };
   const [log, error] = [printer(out), printer(err)];
   const group = (...label: unknown[]) => {
     if (label.length > 0) log(...label);
@@ -27,12 +29,23 @@ function methods(out: Sink, err: Sink) {
   // These talk to an attached debugger, and do nothing without one in Node too.
   const idle = () => {};
   return {
-    log, error, group, timeLog,
-    info: log, debug: log, dirxml: log, warn: error, groupCollapsed: group,
-    clear: idle, profile: idle, profileEnd: idle, timeStamp: idle,
+    log,
+    error,
+    group,
+    timeLog,
+    info: log,
+    debug: log,
+    dirxml: log,
+    warn: error,
+    groupCollapsed: group,
+    clear: idle,
+    profile: idle,
+    profileEnd: idle,
+    timeStamp: idle,
     write: (...texts: unknown[]) => void out(texts.join("")),
     dir: (value: unknown, options: object = {}) => log(format(options, ["%O", value])),
-    table: (rows: unknown, columns?: string[]) => log(require<typeof import("./util/table")>("./util/table")(rows, columns)),
+    table: (rows: unknown, columns?: string[]) =>
+      log(require<typeof import("./util/table")>("./util/table")(rows, columns)),
     trace: (...args: unknown[]) => error(`Trace: ${format({}, args)}\n${new Error().stack!.replace(/^Error\n/, "")}`),
     assert(holds: unknown, ...args: unknown[]): void {
       if (!holds) error(args.length > 0 ? `Assertion failed: ${format({}, args)}` : "Assertion failed");
@@ -48,9 +61,25 @@ function methods(out: Sink, err: Sink) {
   };
 }
 
-function Console(this: object | undefined, first: Stream | { stdout: Stream; stderr?: Stream }, second?: Stream): object {
+function Console(
+  this: object | undefined,
+  first: Stream | { stdout: Stream; stderr?: Stream },
+  second?: Stream,
+): object {
   const { stdout, stderr = stdout } = "write" in first ? { stdout: first, stderr: second } : first;
-  return Object.assign(this ?? {}, methods((text) => stdout.write(text), (text) => stderr.write(text)));
+  return Object.assign(
+    this ?? {},
+    methods(
+      (text) => stdout.write(text),
+      (text) => stderr.write(text),
+    ),
+  );
 }
 
-export = { ...methods((text) => ops.print(1, text), (text) => ops.print(2, text)), Console };
+export = {
+  ...methods(
+    (text) => ops.print(1, text),
+    (text) => ops.print(2, text),
+  ),
+  Console,
+};

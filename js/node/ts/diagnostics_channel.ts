@@ -45,7 +45,12 @@ class Channel {
 
   runStores(message: unknown, work: Function, self?: unknown, ...args: unknown[]): any {
     const innermost = () => (this.publish(message), work.apply(self, args));
-    return [...this.#stores].reduce((inner, [store, transform]) => () => store.run(transform(message), inner), innermost)();
+    return [...this.#stores].reduce(
+      (inner, [store, transform]) =>
+        () =>
+          store.run(transform(message), inner),
+      innermost,
+    )();
   }
 }
 
@@ -53,10 +58,16 @@ const channels = new Map<Name, Channel>();
 const channel = (name: Name) => channels.get(name) ?? channels.set(name, new Channel(name)).get(name)!;
 const STAGES = ["start", "end", "asyncStart", "asyncEnd", "error"] as const;
 
-interface TracingChannel extends Record<(typeof STAGES)[number], Channel> {}
 class TracingChannel {
+  declare start: Channel;
+  declare end: Channel;
+  declare asyncStart: Channel;
+  declare asyncEnd: Channel;
+  declare error: Channel;
+
   constructor(given: string | Record<string, Channel>) {
-    for (const stage of STAGES) this[stage] = typeof given === "string" ? channel(`tracing:${given}:${stage}`) : given[stage];
+    for (const stage of STAGES)
+      this[stage] = typeof given === "string" ? channel(`tracing:${given}:${stage}`) : given[stage];
   }
 
   get hasSubscribers(): boolean {
@@ -99,9 +110,12 @@ class TracingChannel {
   }
 
   tracePromise(work: Function, context = {}, self?: unknown, ...args: unknown[]): unknown {
-    return this.#trace(context, () => Promise.resolve(work.apply(self, args)).then(
-      (result) => (this.#settle(context, { result }), result),
-      (error) => (this.#settle(context, { error }), Promise.reject(error))));
+    return this.#trace(context, () =>
+      Promise.resolve(work.apply(self, args)).then(
+        (result) => (this.#settle(context, { result }), result),
+        (error) => (this.#settle(context, { error }), Promise.reject(error)),
+      ),
+    );
   }
 
   traceCallback(work: Function, position = -1, context = {}, self?: unknown, ...args: any[]): unknown {
@@ -114,7 +128,8 @@ class TracingChannel {
 
 export = {
   ...support.lacking("diagnostics_channel", "BoundedChannel boundedChannel"),
-  Channel, channel,
+  Channel,
+  channel,
   hasSubscribers: (name: Name) => channels.get(name)?.hasSubscribers ?? false,
   subscribe: (name: Name, subscriber: Subscriber) => channel(name).subscribe(subscriber),
   unsubscribe: (name: Name, subscriber: Subscriber) => channel(name).unsubscribe(subscriber),

@@ -45,8 +45,12 @@ class EventEmitter {
   }
 
   removeAllListeners(name?: Name): this {
-    const names = name === undefined ? [...this.eventNames().filter((each) => each !== "removeListener"), "removeListener"] : [name];
-    for (const each of names) for (const listener of listOf(this, each).toReversed()) this.removeListener(each, listener);
+    const names =
+      name === undefined
+        ? [...this.eventNames().filter((each) => each !== "removeListener"), "removeListener"]
+        : [name];
+    for (const each of names)
+      for (const listener of listOf(this, each).toReversed()) this.removeListener(each, listener);
     return this;
   }
 
@@ -56,7 +60,8 @@ class EventEmitter {
     if (list.length === 0 && name === "error") throw unhandled(args[0]);
     for (const listener of list) {
       const result = listener.apply(this, args);
-      if (this[capturing] && result instanceof Promise) result.catch((error) => support.nextTick(rejected, this, error, name, args));
+      if (this[capturing] && result instanceof Promise)
+        result.catch((error) => support.nextTick(rejected, this, error, name, args));
     }
     return list.length > 0;
   }
@@ -94,7 +99,8 @@ class EventEmitter {
 const { prototype } = EventEmitter;
 Object.assign(prototype, { addListener: prototype.on, off: prototype.removeListener });
 // Mixins copy the methods with `for...in` or `Object.assign`.
-for (const key of Object.getOwnPropertyNames(prototype)) Object.defineProperty(prototype, key, { enumerable: key !== "constructor" });
+for (const key of Object.getOwnPropertyNames(prototype))
+  Object.defineProperty(prototype, key, { enumerable: key !== "constructor" });
 
 function init(self: EventEmitter, options?: { captureRejections?: boolean }): void {
   if (!Object.hasOwn(self, "_events")) self._events = Object.create(null);
@@ -214,16 +220,23 @@ function once(source: Source, name: Name, { signal }: { signal?: AbortSignal } =
 
 const Emitter = support.callable(EventEmitter, init);
 const statics = Object.assign(Emitter, {
-  EventEmitter: Emitter, captureRejectionSymbol, errorMonitor, on, once,
+  EventEmitter: Emitter,
+  captureRejectionSymbol,
+  errorMonitor,
+  on,
+  once,
   captureRejections: false,
   defaultMaxListeners: 10,
   usingDomains: false,
   init(this: EventEmitter, options?: object): void {
     init(this, options);
   },
-  addAbortListener: (signal: AbortSignal, listener: () => void) => ({ [Symbol.dispose]: support.onAbort(signal, listener) }),
+  addAbortListener: (signal: AbortSignal, listener: () => void) => ({
+    [Symbol.dispose]: support.onAbort(signal, listener),
+  }),
   getEventListeners: (emitter: EventEmitter, name: Name): Listener[] => emitter.listeners(name),
-  getMaxListeners: (source: Source): number => ("on" in source ? source.getMaxListeners() : statics.defaultMaxListeners),
+  getMaxListeners: (source: Source): number =>
+    "on" in source ? source.getMaxListeners() : statics.defaultMaxListeners,
   listenerCount: (emitter: EventEmitter, name: Name): number => listOf(emitter, name).length,
   setMaxListeners(count: number, ...sources: Source[]): void {
     if (sources.length === 0) statics.defaultMaxListeners = count;

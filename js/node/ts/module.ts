@@ -8,7 +8,11 @@ const builtinModules = names.map((name) => (PREFIXED.test(name) ? name : name.re
 
 function createRequire(file: string | URL) {
   if (!/^(?:file:|\/)/.test(String(file))) {
-    throw support.coded(TypeError, "ERR_INVALID_ARG_VALUE", `The argument 'filename' must be a file URL or an absolute path. Received ${file}`);
+    throw support.coded(
+      TypeError,
+      "ERR_INVALID_ARG_VALUE",
+      `The argument 'filename' must be a file URL or an absolute path. Received ${file}`,
+    );
   }
   return host.createRequire(String(file));
 }
@@ -17,12 +21,16 @@ function Module(): never {
   return host.unsupported("new Module")();
 }
 
-const loaderInternals = support.lacking("module",
+const loaderInternals = support.lacking(
+  "module",
   "SourceMap _debug _findPath _initPaths _load _nodeModulePaths _preloadModules _resolveFilename _resolveLookupPaths _stat " +
-  "register runMain syncBuiltinESMExports wrap wrapper");
+    "register runMain syncBuiltinESMExports wrap wrapper",
+);
 
 export = Object.assign(Module, loaderInternals, {
-  Module, builtinModules, createRequire,
+  Module,
+  builtinModules,
+  createRequire,
   isBuiltin: (name: string) => names.includes(name) || builtinModules.includes(name),
   findSourceMap: () => undefined,
   // The sandbox keeps a compile cache of its own, which a plugin does not control.

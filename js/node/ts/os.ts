@@ -22,7 +22,9 @@ interface Ops {
 }
 
 const ops = host.native<Ops>("os");
-const process = host.native<{ getEnv(name: string): string | undefined; facts(): { platform: string; arch: string } }>("process");
+const process = host.native<{ getEnv(name: string): string | undefined; facts(): { platform: string; arch: string } }>(
+  "process",
+);
 const tables = () => require<typeof import("./system")>("./system").tables;
 
 function networkInterfaces(): Record<string, object[]> {
@@ -40,7 +42,8 @@ export = {
   platform: () => process.facts().platform,
   endianness: () => (new Uint8Array(Uint16Array.of(1).buffer)[0] ? "LE" : "BE"),
   homedir: () => process.getEnv("HOME") || ops.user().homedir,
-  tmpdir: () => (process.getEnv("TMPDIR") || process.getEnv("TMP") || process.getEnv("TEMP") || "/tmp").replace(/(.)\/$/, "$1"),
+  tmpdir: () =>
+    (process.getEnv("TMPDIR") || process.getEnv("TMP") || process.getEnv("TEMP") || "/tmp").replace(/(.)\/$/, "$1"),
   hostname: () => ops.uname().hostname,
   machine: () => ops.uname().machine,
   release: () => ops.uname().release,

@@ -27,18 +27,21 @@ function write(key: string | symbol, value: unknown): boolean {
   return true;
 }
 
-const env: Record<string, string | undefined> = new Proxy({}, {
-  get: (plain, key) => read(key) ?? Reflect.get(plain, key),
-  has: (plain, key) => read(key) !== undefined || key in plain,
-  set: (_, key, value) => write(key, value),
-  defineProperty: (_, key, { value }) => write(key, value),
-  deleteProperty: (_, key) => write(key, undefined),
-  ownKeys: () => ops.envNames(),
-  getOwnPropertyDescriptor(_, key) {
-    const value = read(key);
-    return value === undefined ? undefined : { value, writable: true, enumerable: true, configurable: true };
+const env: Record<string, string | undefined> = new Proxy(
+  {},
+  {
+    get: (plain, key) => read(key) ?? Reflect.get(plain, key),
+    has: (plain, key) => read(key) !== undefined || key in plain,
+    set: (_, key, value) => write(key, value),
+    defineProperty: (_, key, { value }) => write(key, value),
+    deleteProperty: (_, key) => write(key, undefined),
+    ownKeys: () => ops.envNames(),
+    getOwnPropertyDescriptor(_, key) {
+      const value = read(key);
+      return value === undefined ? undefined : { value, writable: true, enumerable: true, configurable: true };
+    },
   },
-});
+);
 
 function hrtime([seconds, nanos]: [number, number] = [0, 0]): [number, number] {
   const elapsed = Math.round(performance.now() * 1e6) - seconds * 1e9 - nanos;
@@ -50,7 +53,11 @@ function memoryUsage() {
   return { rss: ops.usage()[2], heapTotal: heap, heapUsed: heap, external: 0, arrayBuffers: 0 };
 }
 
-function emitWarning(warning: string | Error, options?: string | { type?: string; code?: string }, code?: string): void {
+function emitWarning(
+  warning: string | Error,
+  options?: string | { type?: string; code?: string },
+  code?: string,
+): void {
   const { type = "Warning", ...fields } = typeof options === "string" ? { type: options, code } : { ...options };
   const error = typeof warning === "string" ? Object.assign(new Error(warning), { name: type }, fields) : warning;
   support.nextTick(() => {
@@ -96,7 +103,10 @@ function exit(code?: number): never {
 }
 
 const process = Object.assign(new EventEmitter(), facts, {
-  env, emitWarning, exit, kill,
+  env,
+  emitWarning,
+  exit,
+  kill,
   argv: [facts.execPath],
   argv0: facts.execPath,
   execArgv: [] as string[],
@@ -143,13 +153,22 @@ const process = Object.assign(new EventEmitter(), facts, {
   },
   hasUncaughtExceptionCaptureCallback: () => false,
   dlopen(_module: unknown, file: string): never {
-    throw support.coded(Error, "ERR_DLOPEN_DISABLED", `Cannot load the native addon ${file}: plugfold runs no native code`);
+    throw support.coded(
+      Error,
+      "ERR_DLOPEN_DISABLED",
+      `Cannot load the native addon ${file}: plugfold runs no native code`,
+    );
   },
 });
 
-Object.assign(process, support.lacking("process",
-  "availableMemory binding constrainedMemory execve getActiveResourcesInfo getgroups initgroups openStdin ref resourceUsage " +
-  "setSourceMapsEnabled setUncaughtExceptionCaptureCallback setegid seteuid setgid setgroups setuid threadCpuUsage unref"));
+Object.assign(
+  process,
+  support.lacking(
+    "process",
+    "availableMemory binding constrainedMemory execve getActiveResourcesInfo getgroups initgroups openStdin ref resourceUsage " +
+      "setSourceMapsEnabled setUncaughtExceptionCaptureCallback setegid seteuid setgid setgroups setuid threadCpuUsage unref",
+  ),
+);
 // Own and bound, so that `import { on } from "node:process"` works.
 for (const [name, method] of Object.entries(EventEmitter.prototype)) Reflect.set(process, name, method.bind(process));
 Object.defineProperty(process, Symbol.toStringTag, { value: "process" });

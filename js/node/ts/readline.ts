@@ -31,7 +31,10 @@ class Interface extends EventEmitter {
     });
     for (const [name, listener] of listeners) input.on(name, listener);
     this.once("close", () => listeners.forEach(([name, listener]) => input.removeListener(name, listener)));
-    this.once("close", support.onAbort(signal, () => support.nextTick(() => this.close())));
+    this.once(
+      "close",
+      support.onAbort(signal, () => support.nextTick(() => this.close())),
+    );
     input.resume?.();
   }
 
@@ -117,23 +120,27 @@ function send(stream: Output | undefined, codes: string, done?: unknown): boolea
   return true;
 }
 
-const move = (steps: number, back: string, forward: string) => (steps ? `\x1b[${Math.abs(steps)}${steps < 0 ? back : forward}` : "");
+const move = (steps: number, back: string, forward: string) =>
+  steps ? `\x1b[${Math.abs(steps)}${steps < 0 ? back : forward}` : "";
 
 const readline = {
   ...support.lacking("readline", "emitKeypressEvents"),
   Interface,
   createInterface: (input: unknown, output?: Output) => new Interface(input, output),
-  clearLine: (stream: Output, side: number, done?: unknown) => send(stream, `\x1b[${side < 0 ? 1 : side > 0 ? 0 : 2}K`, done),
+  clearLine: (stream: Output, side: number, done?: unknown) =>
+    send(stream, `\x1b[${side < 0 ? 1 : side > 0 ? 0 : 2}K`, done),
   clearScreenDown: (stream: Output, done?: unknown) => send(stream, "\x1b[0J", done),
   cursorTo: (stream: Output, x: number, y?: unknown, done?: unknown) =>
     typeof y === "number" ? send(stream, `\x1b[${y + 1};${x + 1}H`, done) : send(stream, `\x1b[${x + 1}G`, done ?? y),
-  moveCursor: (stream: Output, dx: number, dy: number, done?: unknown) => send(stream, move(dx, "D", "C") + move(dy, "A", "B"), done),
+  moveCursor: (stream: Output, dx: number, dy: number, done?: unknown) =>
+    send(stream, move(dx, "D", "C") + move(dy, "A", "B"), done),
 };
 
 class PromisedInterface extends Interface {
   question(query: string, options: { signal?: AbortSignal } = {}): Promise<string> {
     return new Promise((resolve, reject) => {
-      const unanswered = () => reject(support.coded(Error, "ABORT_ERR", "The input ended before the question was answered"));
+      const unanswered = () =>
+        reject(support.coded(Error, "ABORT_ERR", "The input ended before the question was answered"));
       super.question(query, options, (answer: string) => (this.off("close", unanswered), resolve(answer)));
       this.once("close", unanswered);
       support.onAbort(options.signal, () => reject(support.abortError(options.signal)));

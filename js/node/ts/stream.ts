@@ -10,7 +10,8 @@ const adapters = () => require<typeof import("./stream/adapters")>("./stream/ada
 const kind = (objectMode: boolean) => (objectMode ? "objects" : "bytes");
 
 export = Object.assign(base.Base, duplex, {
-  Readable, Writable,
+  Readable,
+  Writable,
   Stream: base.Base,
   addAbortSignal: base.addAbortSignal,
   compose: (...stages: unknown[]) => adapters().compose(...stages),

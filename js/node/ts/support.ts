@@ -12,7 +12,11 @@ function wrongType(name: string, expected: string, value: unknown): Error {
 }
 
 function outOfRange(name: string, range: string, value: unknown): Error {
-  return coded(RangeError, "ERR_OUT_OF_RANGE", `The value of "${name}" is out of range. It must be ${range}. Received ${value}`);
+  return coded(
+    RangeError,
+    "ERR_OUT_OF_RANGE",
+    `The value of "${name}" is out of range. It must be ${range}. Received ${value}`,
+  );
 }
 
 function abortError(signal?: AbortSignal): Error {
@@ -68,7 +72,10 @@ function deferred<T>(load: () => T): T {
 }
 
 /** Lets old code subclass with `Base.call(this, options)`, and call a class without `new`. */
-function callable<T extends new (...args: any[]) => object>(Class: T, init: (self: InstanceType<T>, ...args: any[]) => void): T {
+function callable<T extends new (...args: any[]) => object>(
+  Class: T,
+  init: (self: InstanceType<T>, ...args: any[]) => void,
+): T {
   const wrapper = new Proxy(Class, {
     apply: (_, self, args) => (self instanceof Class ? init(self as InstanceType<T>, ...args) : new Class(...args)),
   });
@@ -86,6 +93,17 @@ function nextTick(callback: Function, ...args: unknown[]): void {
 }
 
 export = {
-  abortError, bytesOf, callable, coded, deferred, lacking, lazily, needFunction, needString, nextTick, onAbort,
-  outOfRange, wrongType,
+  abortError,
+  bytesOf,
+  callable,
+  coded,
+  deferred,
+  lacking,
+  lazily,
+  needFunction,
+  needString,
+  nextTick,
+  onAbort,
+  outOfRange,
+  wrongType,
 };

@@ -20,7 +20,11 @@ function explain(error: any, syscall: string, path?: string, dest?: string): Err
   if (typeof error?.errno !== "number") return error;
   const [code, text] = ops.describe(Math.abs(error.errno));
   const where = (path === undefined ? "" : ` '${path}'`) + (dest === undefined ? "" : ` -> '${dest}'`);
-  const explained = Object.assign(new Error(`${code}: ${text}, ${syscall}${where}`), { errno: -Math.abs(error.errno), code, syscall });
+  const explained = Object.assign(new Error(`${code}: ${text}, ${syscall}${where}`), {
+    errno: -Math.abs(error.errno),
+    code,
+    syscall,
+  });
   return Object.assign(explained, path === undefined ? {} : { path }, dest === undefined ? {} : { dest });
 }
 

@@ -21,13 +21,21 @@ function callbackify(original: (...args: unknown[]) => Promise<unknown>): Functi
   support.needFunction("original", original);
   return function (this: unknown, ...args: unknown[]): void {
     const callback = support.needFunction("callback", args.pop() as Function).bind(this);
-    const falsy = (reason: unknown) => Object.assign(support.coded(Error, "ERR_FALSY_VALUE_REJECTION", "Promise was rejected with falsy value"), { reason });
-    original.apply(this, args).then((value) => support.nextTick(callback, null, value), (error) => support.nextTick(callback, error || falsy(error)));
+    const falsy = (reason: unknown) =>
+      Object.assign(support.coded(Error, "ERR_FALSY_VALUE_REJECTION", "Promise was rejected with falsy value"), {
+        reason,
+      });
+    original.apply(this, args).then(
+      (value) => support.nextTick(callback, null, value),
+      (error) => support.nextTick(callback, error || falsy(error)),
+    );
   };
 }
 
 function debuglog(section: string, ready?: (log: Function) => void): Function {
-  const patterns = (process.env.NODE_DEBUG ?? "").split(/[\s,]+/).map((each) => each.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*"));
+  const patterns = (process.env.NODE_DEBUG ?? "")
+    .split(/[\s,]+/)
+    .map((each) => each.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*"));
   const enabled = new RegExp(`^(?:${patterns.join("|")})$`, "i").test(section);
   const log = (...args: unknown[]) => {
     const first = ready;
@@ -51,42 +59,64 @@ function deprecate(original: Function, message: string, code?: string): Function
 }
 
 function inherits(child: Function, parent: Function): void {
-  Object.defineProperty(child, "super_", { value: support.needFunction("superCtor", parent), writable: true, configurable: true });
+  Object.defineProperty(child, "super_", {
+    value: support.needFunction("superCtor", parent),
+    writable: true,
+    configurable: true,
+  });
   Object.setPrototypeOf(child.prototype, parent.prototype);
 }
 
 function styleText(styles: string | string[], text: string, options: { validateStream?: boolean } = {}): string {
-  const styled = [styles].flat().reduceRight((inner, style) => {
-    const codes = inspect().colors[style];
-    if (!codes) throw support.coded(TypeError, "ERR_INVALID_ARG_VALUE", `The argument 'format' is not a known style. Received '${style}'`);
-    return `\x1b[${codes[0]}m${inner}\x1b[${codes[1]}m`;
-  }, support.needString("text", text));
+  const styled = [styles].flat().reduceRight(
+    (inner, style) => {
+      const codes = inspect().colors[style];
+      if (!codes)
+        throw support.coded(
+          TypeError,
+          "ERR_INVALID_ARG_VALUE",
+          `The argument 'format' is not a known style. Received '${style}'`,
+        );
+      return `\x1b[${codes[0]}m${inner}\x1b[${codes[1]}m`;
+    },
+    support.needString("text", text),
+  );
   // A plugin's output is never a terminal.
   return options.validateStream === false || process.env.FORCE_COLOR ? styled : text;
 }
 
 function parseEnv(text: string): Record<string, string> {
   const lines = text.matchAll(/^[^\S\n]*(?:export\s+)?([\w.-]+)[ \t]*=[ \t]*(?:(["'`])([^]*?)\2|([^#\r\n]*))/gm);
-  const value = (mark?: string, quoted = "", bare = "") => (mark === '"' ? quoted.replaceAll("\\n", "\n") : mark ? quoted : bare.trim());
+  const value = (mark?: string, quoted = "", bare = "") =>
+    mark === '"' ? quoted.replaceAll("\\n", "\n") : mark ? quoted : bare.trim();
   return Object.fromEntries(Array.from(lines, ([, name, mark, quoted, bare]) => [name, value(mark, quoted, bare)]));
 }
 
 const typed = (type: string) => (value: unknown) => typeof value === type;
 
 const util = {
-  ...support.lacking("util",
-    "MIMEParams MIMEType _errnoException convertProcessSignalToExitCode diff getCallSites getSystemErrorMap setTraceSigInt"),
-  callbackify, debuglog, deprecate, inherits, parseEnv, styleText,
+  ...support.lacking(
+    "util",
+    "MIMEParams MIMEType _errnoException convertProcessSignalToExitCode diff getCallSites getSystemErrorMap setTraceSigInt",
+  ),
+  callbackify,
+  debuglog,
+  deprecate,
+  inherits,
+  parseEnv,
+  styleText,
   debug: debuglog,
   promisify: Object.assign(promisify, { custom }),
   format: (...args: unknown[]) => format({}, args),
   formatWithOptions: (options: object, ...args: unknown[]) => format(options, args),
   log: (...args: unknown[]) => console.log("%s - %s", new Date().toISOString(), format({}, args)),
-  isDeepStrictEqual: (left: unknown, right: unknown) => require<typeof import("./util/equal")>("./util/equal")(left, right, "strict"),
+  isDeepStrictEqual: (left: unknown, right: unknown) =>
+    require<typeof import("./util/equal")>("./util/equal")(left, right, "strict"),
   aborted: (signal: AbortSignal) => new Promise<void>((resolve) => void support.onAbort(signal, resolve)),
   getSystemErrorName: (errno: number) => system().describe(-errno)[0],
   getSystemErrorMessage: (errno: number) => system().describe(-errno)[1],
-  stripVTControlCharacters: (text: string) => host.native<{ stripAnsi(text: string): string }>("text").stripAnsi(support.needString("str", text)),
+  stripVTControlCharacters: (text: string) =>
+    host.native<{ stripAnsi(text: string): string }>("text").stripAnsi(support.needString("str", text)),
   toUSVString: (value: unknown) => String(value).toWellFormed(),
   _extend: (target: object, source: object) => Object.assign(target, source),
   isArray: Array.isArray,

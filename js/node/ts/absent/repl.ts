@@ -1,3 +1,6 @@
 import support = require("../support");
 
-export = support.lacking("repl", "REPLServer REPL_MODE_SLOPPY REPL_MODE_STRICT Recoverable isValidSyntax repl start writer");
+export = support.lacking(
+  "repl",
+  "REPLServer REPL_MODE_SLOPPY REPL_MODE_STRICT Recoverable isValidSyntax repl start writer",
+);

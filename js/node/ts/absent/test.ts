@@ -1,5 +1,7 @@
 import support = require("../support");
 
-export = support.lacking("test",
+export = support.lacking(
+  "test",
   "after afterAll afterEach assert before beforeAll beforeEach describe expect getTestContext it jest mock only run setSystemTime " +
-  "skip snapshot spyOn suite test todo");
+    "skip snapshot spyOn suite test todo",
+);

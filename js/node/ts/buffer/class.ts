@@ -18,7 +18,10 @@ const { subarray, fill } = Uint8Array.prototype;
 class Bytes extends Uint8Array {
   toString(encoding?: string, start?: number, end?: number): string {
     const whole = start === undefined && end === undefined;
-    return encodings.decode(whole ? this : this.subarray(Math.max(start ?? 0, 0), Math.max(end ?? this.length, 0)), encoding);
+    return encodings.decode(
+      whole ? this : this.subarray(Math.max(start ?? 0, 0), Math.max(end ?? this.length, 0)),
+      encoding,
+    );
   }
 
   toJSON(): { type: "Buffer"; data: number[] } {
@@ -48,7 +51,10 @@ class Bytes extends Uint8Array {
 
   fill(value: Needle, ...rest: (number | string | undefined)[]): this {
     const [start = 0, end = this.length] = rest.map((each) => (typeof each === "number" ? each : undefined));
-    const pattern = needleBytes(value, rest.find((each) => typeof each === "string"));
+    const pattern = needleBytes(
+      value,
+      rest.find((each) => typeof each === "string"),
+    );
     if (pattern.length <= 1) fill.call(this, pattern[0] ?? 0, start, end);
     else for (let at = start; at < end; at += pattern.length) this.set(pattern.subarray(0, end - at), at);
     return this;
@@ -114,7 +120,8 @@ function needleBytes(value: Needle, encoding?: string): Uint8Array {
 }
 
 function swap<T extends Uint8Array>(bytes: T, width: number): T {
-  if (bytes.length % width) throw support.coded(RangeError, "ERR_INVALID_BUFFER_SIZE", `Buffer size must be a multiple of ${width * 8}-bits`);
+  if (bytes.length % width)
+    throw support.coded(RangeError, "ERR_INVALID_BUFFER_SIZE", `Buffer size must be a multiple of ${width * 8}-bits`);
   for (let at = 0; at < bytes.length; at += width) bytes.subarray(at, at + width).reverse();
   return bytes;
 }
@@ -129,15 +136,21 @@ function wrap(view: ArrayBufferView): Bytes {
 }
 
 function from(value: any, encodingOrOffset?: string | number, length?: number): Bytes {
-  if (typeof value === "string") return wrap(encodings.encode(value, typeof encodingOrOffset === "string" ? encodingOrOffset : undefined));
-  if (value instanceof ArrayBuffer || value instanceof SharedArrayBuffer) return new Bytes(value as ArrayBuffer, encodingOrOffset as number, length);
+  if (typeof value === "string")
+    return wrap(encodings.encode(value, typeof encodingOrOffset === "string" ? encodingOrOffset : undefined));
+  if (value instanceof ArrayBuffer || value instanceof SharedArrayBuffer)
+    return new Bytes(value as ArrayBuffer, encodingOrOffset as number, length);
   if (typeof value === "object" && value !== null) {
     const plain = value[Symbol.toPrimitive]?.("string") ?? value.valueOf?.();
     if (typeof plain === "string") return from(plain, encodingOrOffset);
     if (value.length !== undefined) return new Bytes(value as ArrayLike<number>);
     if (value.type === "Buffer" && Array.isArray(value.data)) return new Bytes(value.data);
   }
-  throw support.wrongType("first", "of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object", value);
+  throw support.wrongType(
+    "first",
+    "of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object",
+    value,
+  );
 }
 
 function alloc(size: number, value?: Needle, encoding?: string): Bytes {
@@ -171,12 +184,17 @@ for (const name of ["utf8", "ascii", "latin1", "hex", "base64", "base64url", "uc
 }
 Object.defineProperty(prototype, "constructor", { value: Buffer });
 const withStatics = Object.assign(Buffer, {
-  prototype, alloc, compare, concat, from,
+  prototype,
+  alloc,
+  compare,
+  concat,
+  from,
   poolSize: 8192,
   allocUnsafe: (size: number) => alloc(size),
   allocUnsafeSlow: (size: number) => alloc(size),
   byteLength: (value: unknown, encoding?: string) => encodings.toBytes(value, encoding).length,
-  copyBytesFrom: (view: Uint8Array, offset = 0, length = Infinity) => from(support.bytesOf(view.subarray(offset, offset + length))),
+  copyBytesFrom: (view: Uint8Array, offset = 0, length = Infinity) =>
+    from(support.bytesOf(view.subarray(offset, offset + length))),
   isBuffer: (value: unknown): value is Bytes => value instanceof Bytes,
   isEncoding: encodings.isEncoding,
   of: (...bytes: number[]) => from(bytes),

@@ -8,8 +8,18 @@ interface Ops {
 
 const ops = host.native<Ops>("text");
 const NAMES: Record<string, string | undefined> = Object.assign(Object.create(null), {
-  utf8: "utf8", "utf-8": "utf8", hex: "hex", base64: "base64", base64url: "base64url", ascii: "ascii", latin1: "latin1",
-  binary: "latin1", utf16le: "utf16le", "utf-16le": "utf16le", ucs2: "utf16le", "ucs-2": "utf16le",
+  utf8: "utf8",
+  "utf-8": "utf8",
+  hex: "hex",
+  base64: "base64",
+  base64url: "base64url",
+  ascii: "ascii",
+  latin1: "latin1",
+  binary: "latin1",
+  utf16le: "utf16le",
+  "utf-16le": "utf16le",
+  ucs2: "utf16le",
+  "ucs-2": "utf16le",
 });
 
 function isEncoding(name: unknown): boolean {

@@ -37,7 +37,9 @@ class BunFile {
   }
 
   #look(): ReturnType<typeof fs.statSync> | undefined {
-    return typeof this.#file === "number" ? fs.fstatSync(this.#file) : fs.statSync(this.#file, { throwIfNoEntry: false });
+    return typeof this.#file === "number"
+      ? fs.fstatSync(this.#file)
+      : fs.statSync(this.#file, { throwIfNoEntry: false });
   }
 
   get #whole(): boolean {
@@ -47,7 +49,7 @@ class BunFile {
   async *#chunks(): AsyncGenerator<Uint8Array> {
     const fd = typeof this.#file === "number" ? this.#file : fs.openSync(this.#file);
     try {
-      for (let at = this.#start; at < this.#end; ) {
+      for (let at = this.#start; at < this.#end;) {
         const chunk = new Uint8Array(Math.min(CHUNK, this.#end - at));
         const count = await fs.promises.read(fd, chunk, { position: this.#whole ? null : at });
         if (count === 0) return;
@@ -60,7 +62,10 @@ class BunFile {
   }
 
   exists(): Promise<boolean> {
-    return this.stat().then((stats) => !stats.isDirectory(), () => false);
+    return this.stat().then(
+      (stats) => !stats.isDirectory(),
+      () => false,
+    );
   }
 
   stat(): ReturnType<typeof fs.promises.stat> {
@@ -72,11 +77,14 @@ class BunFile {
   }
 
   async arrayBuffer(): Promise<ArrayBuffer> {
-    return (this.#whole ? await fs.promises.readFile(this.#file) : Buffer.concat(await Array.fromAsync(this.#chunks()))).buffer;
+    return (this.#whole ? await fs.promises.readFile(this.#file) : Buffer.concat(await Array.fromAsync(this.#chunks())))
+      .buffer;
   }
 
   async text(): Promise<string> {
-    return withoutMark(this.#whole ? await fs.promises.readFile(this.#file, "utf8") : encodings.decode(await this.bytes()));
+    return withoutMark(
+      this.#whole ? await fs.promises.readFile(this.#file, "utf8") : encodings.decode(await this.bytes()),
+    );
   }
 
   async json(): Promise<unknown> {
@@ -96,7 +104,8 @@ class BunFile {
   }
 
   slice(start = 0, end = Infinity, type = this.#type): BunFile {
-    const place = (offset: number) => Math.min(this.#start + (offset < 0 ? Math.max(0, this.size + offset) : offset), this.#end);
+    const place = (offset: number) =>
+      Math.min(this.#start + (offset < 0 ? Math.max(0, this.size + offset) : offset), this.#end);
     const part = new BunFile(this.#file, { type });
     [part.#start, part.#end] = [place(start), place(end)];
     return part;
@@ -108,7 +117,10 @@ class BunFile {
 
   writer(): unknown {
     const fd = typeof this.#file === "number" ? this.#file : fs.openSync(this.#file, "w");
-    return new (require<typeof import("./sink")>("./sink"))((bytes) => fs.writeSync(fd, bytes), () => fd === this.#file || fs.closeSync(fd));
+    return new (require<typeof import("./sink")>("./sink"))(
+      (bytes) => fs.writeSync(fd, bytes),
+      () => fd === this.#file || fs.closeSync(fd),
+    );
   }
 
   delete(): Promise<void> {
@@ -138,7 +150,11 @@ async function collect(data: any): Promise<Uint8Array> {
   return encodings.toBytes(typeof data === "number" || typeof data === "boolean" ? String(data) : data);
 }
 
-async function write(destination: unknown, data: unknown, { createPath = true, mode }: { createPath?: boolean; mode?: number } = {}): Promise<number> {
+async function write(
+  destination: unknown,
+  data: unknown,
+  { createPath = true, mode }: { createPath?: boolean; mode?: number } = {},
+): Promise<number> {
   const target = BunFile.target(destination) ?? args.file(destination);
   const bytes = typeof data === "string" ? encodings.encode(data) : await collect(data);
   if (createPath && typeof target === "string") fs.mkdirSync(paths.dirname(target), { recursive: true });

@@ -14,7 +14,13 @@ class Glob {
   }
 
   *#find(given: string | Options = {}): Steps<string[]> {
-    const { cwd, absolute, dot = false, onlyFiles = true, followSymlinks = false } = typeof given === "string" ? ({ cwd: given } as Options) : given;
+    const {
+      cwd,
+      absolute,
+      dot = false,
+      onlyFiles = true,
+      followSymlinks = false,
+    } = typeof given === "string" ? ({ cwd: given } as Options) : given;
     const root = paths.resolve(cwd ?? ".");
     const found: string[] = yield ["glob", [root, this.#pattern, { dot, onlyFiles, followSymlinks }], "open", root];
     return absolute ? found.map((path) => paths.resolve(root, path)) : found;

@@ -24,7 +24,8 @@ class Script {
     const inside = this.#open.at(-1);
     if (inside === "'") {
       if (token.includes("'")) this.#open.pop();
-    } else if (token === inside || (inside === "(" && token === ")") || (inside === "#" && token === "\n")) this.#open.pop();
+    } else if (token === inside || (inside === "(" && token === ")") || (inside === "#" && token === "\n"))
+      this.#open.pop();
     else if (inside === "#") return token;
     else if (token === "$(" || token === "`") this.#open.push(token.at(-1)!);
     else if (inside === '"') return token;

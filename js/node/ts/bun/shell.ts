@@ -43,13 +43,19 @@ function compose(strings: TemplateStringsArray, values: unknown[]): [string, Att
     if (typeof value !== "object" || value === null) return script.value(String(value));
     if (Array.isArray(value)) return value.forEach((item, index) => (script.source(index > 0 ? " " : ""), add(item)));
     if (typeof value.raw === "string") return script.source(value.raw);
-    if (value instanceof ArrayBuffer || ArrayBuffer.isView(value) || typeof value.arrayBuffer === "function" || value[Symbol.asyncIterator]) {
+    if (
+      value instanceof ArrayBuffer ||
+      ArrayBuffer.isView(value) ||
+      typeof value.arrayBuffer === "function" ||
+      value[Symbol.asyncIterator]
+    ) {
       const target = files().BunFile.target(value);
       if (typeof target === "string") return script.value(target);
       attachments.push({ path: temporaryPath(), data: value, output: script.redirectsOutput });
       return script.value(attachments.at(-1)!.path);
     }
-    if (value.toString === Object.prototype.toString) throw new TypeError("Invalid JS object used in shell, you might need to call `.toString()` on it");
+    if (value.toString === Object.prototype.toString)
+      throw new TypeError("Invalid JS object used in shell, you might need to call `.toString()` on it");
     script.value(String(value));
   };
   for (const [index, text] of strings.raw.entries()) {
@@ -62,7 +68,11 @@ function compose(strings: TemplateStringsArray, values: unknown[]): [string, Att
 async function execute(args: string[], { cwd, env, quiet }: Settings): Promise<ShellOutput> {
   // `-p` keeps start-up files and exported functions out. The name after a `-c` script begins Bash's own messages.
   const command = bash ? { file: bash, args: ["-p", ...args] } : { file: "/bin/sh", args };
-  const child = system.attempt("chdir", () => new Child({ ...command, cwd, env, stdio: ["ignore", "pipe", "pipe"] }), cwd);
+  const child = system.attempt(
+    "chdir",
+    () => new Child({ ...command, cwd, env, stdio: ["ignore", "pipe", "pipe"] }),
+    cwd,
+  );
   const gather = async (fd: number) => {
     const chunks: Buffer[] = [];
     await child.drain(fd, (chunk) => (chunks.push(chunk), quiet || print(fd, chunk)));
@@ -78,10 +88,14 @@ async function run(command: string, given: Attachment[], settings: Settings): Pr
   const file = script.length > MAX_INLINE ? { path: temporaryPath(), data: script, output: false } : undefined;
   const attachments = file ? [...given, file] : given;
   try {
-    for (const { path, data, output } of attachments) fs().writeFileSync(path, output ? "" : await files().collect(data), { flag: "wx", mode: 0o600 });
+    for (const { path, data, output } of attachments)
+      fs().writeFileSync(path, output ? "" : await files().collect(data), { flag: "wx", mode: 0o600 });
     const result = await execute(file ? [file.path] : ["-c", script, "bun"], settings);
     for (const { path, data, output } of attachments) {
-      if (output) fs().readFileSync(path).copy(data instanceof ArrayBuffer ? new Uint8Array(data) : support.bytesOf(data));
+      if (output)
+        fs()
+          .readFileSync(path)
+          .copy(data instanceof ArrayBuffer ? new Uint8Array(data) : support.bytesOf(data));
     }
     if (result.exitCode !== 0 && settings.throws) throw new ShellError(result);
     return result;
@@ -91,7 +105,11 @@ async function run(command: string, given: Attachment[], settings: Settings): Pr
 }
 
 class ShellOutput {
-  constructor(readonly exitCode: number, readonly stdout: Buffer, readonly stderr: Buffer) {}
+  constructor(
+    readonly exitCode: number,
+    readonly stdout: Buffer,
+    readonly stderr: Buffer,
+  ) {}
 
   text(encoding?: BufferEncoding): string {
     return this.stdout.toString(encoding);
@@ -203,9 +221,12 @@ function braces(pattern: string): string[] {
 function Shell() {
   const defaults: Settings = { throws: true };
   const set = (change: Partial<Settings>): unknown => (Object.assign(defaults, change), shell);
-  const shell = (strings: TemplateStringsArray, ...values: unknown[]) => new ShellPromise(compose(strings, values), defaults);
+  const shell = (strings: TemplateStringsArray, ...values: unknown[]) =>
+    new ShellPromise(compose(strings, values), defaults);
   return Object.assign(shell, {
-    braces, ShellError, ShellPromise,
+    braces,
+    ShellError,
+    ShellPromise,
     Shell: Shell as Function,
     escape: Script.escape,
     cwd: (cwd?: string) => set({ cwd }),

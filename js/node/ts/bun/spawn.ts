@@ -12,9 +12,15 @@ const files = () => require<typeof import("./file")>("./file");
 const fs = () => require<typeof import("../fs")>("../fs");
 
 /** Calls `start` with the request, and with any data that the child is to read. */
-function launch<T>(first: string[] | Options, second: Options | undefined, stderr: Channel, start: (request: Request, options: Options, input: unknown) => T): T {
+function launch<T>(
+  first: string[] | Options,
+  second: Options | undefined,
+  stderr: Channel,
+  start: (request: Request, options: Options, input: unknown) => T,
+): T {
   const options: Options = Array.isArray(first) ? { ...second, cmd: first } : first;
-  if (!Array.isArray(options.cmd) || options.cmd.length === 0) throw support.wrongType("cmd", "a non-empty array", options.cmd);
+  if (!Array.isArray(options.cmd) || options.cmd.length === 0)
+    throw support.wrongType("cmd", "a non-empty array", options.cmd);
   for (const name of ["ipc", "terminal"]) if (options[name]) host.unsupported(`Bun.spawn with ${name}`)();
   const opened: number[] = [];
   let input: unknown;
@@ -32,8 +38,13 @@ function launch<T>(first: string[] | Options, second: Options | undefined, stder
     const stdio = (["ignore", "pipe", stderr] as Channel[]).map(channel);
     return start({ ...options, file, args, stdio }, options, input);
   } catch (error: any) {
-    if (error?.code !== "ENOENT" || error.syscall || file.includes("/") || Child.which(file)) throw error?.syscall ? error : system.explain(error, "posix_spawn", file);
-    throw Object.assign(new Error(`Executable not found in $PATH: "${file}"`), { code: "ENOENT", path: file, errno: error.errno });
+    if (error?.code !== "ENOENT" || error.syscall || file.includes("/") || Child.which(file))
+      throw error?.syscall ? error : system.explain(error, "posix_spawn", file);
+    throw Object.assign(new Error(`Executable not found in $PATH: "${file}"`), {
+      code: "ENOENT",
+      path: file,
+      errno: error.errno,
+    });
   } finally {
     for (const fd of opened) fs().closeSync(fd);
   }
@@ -44,15 +55,20 @@ function output(child: Child, fd: number, watch: (size: number) => void): Readab
   let [cancelled, size] = [false, 0];
   const stream = new ReadableStream({
     start(controller) {
-      const take = (chunk: Buffer) => cancelled || (controller.enqueue(new Uint8Array(chunk.buffer)), watch((size += chunk.length)));
-      child.drain(fd, take).then(() => cancelled || controller.close(), (error) => controller.error(error));
+      const take = (chunk: Buffer) =>
+        cancelled || (controller.enqueue(new Uint8Array(chunk.buffer)), watch((size += chunk.length)));
+      child.drain(fd, take).then(
+        () => cancelled || controller.close(),
+        (error) => controller.error(error),
+      );
     },
     cancel() {
       cancelled = true;
       child.close(fd);
     },
   });
-  for (const name of ["text", "json", "bytes", "blob"] as const) Reflect.set(stream, name, () => new Response(stream)[name]());
+  for (const name of ["text", "json", "bytes", "blob"] as const)
+    Reflect.set(stream, name, () => new Response(stream)[name]());
   return stream;
 }
 
@@ -79,13 +95,23 @@ class Subprocess {
   stderr: ReadableStream | undefined;
   #child: Child;
 
-  constructor(request: Request, { timeout, killSignal, signal, maxBuffer = Infinity, onExit }: Options, input: unknown) {
+  constructor(
+    request: Request,
+    { timeout, killSignal, signal, maxBuffer = Infinity, onExit }: Options,
+    input: unknown,
+  ) {
     const child = (this.#child = new Child(request));
     const stop = () => this.kill(killSignal);
     this.pid = child.pid;
     if (input) void feed(child, input);
-    else if (request.stdio[0] === "pipe") this.stdin = new (require<typeof import("./sink")>("./sink"))((bytes) => child.write(bytes), () => child.close(0));
-    [this.stdout, this.stderr] = [1, 2].map((fd) => (request.stdio[fd] === "pipe" ? output(child, fd, (size) => size > maxBuffer && stop()) : undefined));
+    else if (request.stdio[0] === "pipe")
+      this.stdin = new (require<typeof import("./sink")>("./sink"))(
+        (bytes) => child.write(bytes),
+        () => child.close(0),
+      );
+    [this.stdout, this.stderr] = [1, 2].map((fd) =>
+      request.stdio[fd] === "pipe" ? output(child, fd, (size) => size > maxBuffer && stop()) : undefined,
+    );
     const timer = timeout ? setTimeout(stop, timeout) : undefined;
     const stopWaiting = support.onAbort(signal, stop);
     this.exited = child.exited.then((exit) => {
@@ -125,9 +151,20 @@ function spawn(first: string[] | Options, second?: Options): Subprocess {
 
 function spawnSync(first: string[] | Options, second?: Options): object {
   return launch(first, second, "pipe", (request, options, input) => {
-    const { pid, code, signal, errno, output: [stdout, stderr] } = Child.run(request, encodings.toBytes(input ?? ""), options);
+    const {
+      pid,
+      code,
+      signal,
+      errno,
+      output: [stdout, stderr],
+    } = Child.run(request, encodings.toBytes(input ?? ""), options);
     return {
-      pid, exitCode: code, success: code === 0, signalCode: signal ?? undefined, stdout: stdout ?? undefined, stderr: stderr ?? undefined,
+      pid,
+      exitCode: code,
+      success: code === 0,
+      signalCode: signal ?? undefined,
+      stdout: stdout ?? undefined,
+      stderr: stderr ?? undefined,
       exitedDueToTimeout: options.timeout ? errno === system.tables.errno.ETIMEDOUT : undefined,
       exitedDueToMaxBuffer: options.maxBuffer ? errno === system.tables.errno.ENOBUFS : undefined,
     };

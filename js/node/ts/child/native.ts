@@ -8,7 +8,11 @@ import type { Bounds, Channel, Exit, Finished, Request } from "./types";
 
 interface Ops {
   spawn(request: object): [id: number, pid: number];
-  run(request: object, input: Uint8Array, bounds: object): { pid: number; status?: number; signal?: number; errno?: number; stdout: Uint8Array; stderr: Uint8Array };
+  run(
+    request: object,
+    input: Uint8Array,
+    bounds: object,
+  ): { pid: number; status?: number; signal?: number; errno?: number; stdout: Uint8Array; stderr: Uint8Array };
   exited(id: number): Promise<[code?: number, signal?: number]>;
   read(id: number, fd: number): Promise<Uint8Array | undefined>;
   write(id: number, data: Uint8Array): Promise<void>;
@@ -20,7 +24,10 @@ interface Ops {
 
 const ops = host.native<Ops>("child");
 const { print } = host.native<{ print(fd: number, data: Uint8Array): void }>("process");
-const exit = (code?: number, signal?: number): Exit => ({ code: code ?? null, signal: signal ? system.signalName(signal) : null });
+const exit = (code?: number, signal?: number): Exit => ({
+  code: code ?? null,
+  signal: signal ? system.signalName(signal) : null,
+});
 
 /** Which of the plugin's own streams a channel leads to, if any. */
 function sinkOf(channel: Channel, fd: number): number | undefined {
@@ -28,7 +35,12 @@ function sinkOf(channel: Channel, fd: number): number | undefined {
 }
 
 function text(value: unknown): string {
-  if (String(value).includes("\0")) throw support.coded(TypeError, "ERR_INVALID_ARG_VALUE", "The arguments of a process must be strings without null bytes");
+  if (String(value).includes("\0"))
+    throw support.coded(
+      TypeError,
+      "ERR_INVALID_ARG_VALUE",
+      "The arguments of a process must be strings without null bytes",
+    );
   return String(value);
 }
 
@@ -36,7 +48,9 @@ function encode({ file, args, stdio, argv0, cwd, env, detached, uid, gid }: Requ
   const variables: Record<string, string> = {};
   for (const name in env) if (env[name] !== undefined) variables[name] = text(env[name]);
   return {
-    argv0, uid, gid,
+    argv0,
+    uid,
+    gid,
     file: text(file),
     args: args.map(text),
     cwd: cwd ? require<typeof import("../fs/arguments")>("../fs/arguments").path(cwd) : undefined,
@@ -82,7 +96,7 @@ class Child {
   }
 
   async drain(fd: number, take: (chunk: Buffer) => unknown): Promise<void> {
-    for (let chunk; (chunk = await this.read(fd)); ) take(chunk);
+    for (let chunk; (chunk = await this.read(fd));) take(chunk);
   }
 
   write(data: Uint8Array): Promise<void> {
@@ -100,7 +114,11 @@ class Child {
 
   /** Blocks until the process has ended. */
   static run(request: Request, input: Uint8Array, { timeout, maxBuffer, killSignal }: Bounds): Finished {
-    const bounds = { timeout: timeout || undefined, maxBuffer, killSignal: system.signalNumber(killSignal ?? "SIGTERM") };
+    const bounds = {
+      timeout: timeout || undefined,
+      maxBuffer,
+      killSignal: system.signalNumber(killSignal ?? "SIGTERM"),
+    };
     const { pid, status, signal, errno, stdout, stderr } = ops.run(encode(request), input, bounds);
     const output = [stdout, stderr].map((bytes, index) => {
       const sink = sinkOf(request.stdio[index + 1], index + 1);
@@ -113,7 +131,13 @@ class Child {
   /** Node's error for a process that could not start, or was cut short. */
   static failure(verb: string, errno: number, { file, args }: Request): Error {
     const [code] = system.describe(Math.abs(errno));
-    return Object.assign(new Error(`${verb} ${file} ${code}`), { errno: -Math.abs(errno), code, syscall: `${verb} ${file}`, path: file, spawnargs: args });
+    return Object.assign(new Error(`${verb} ${file} ${code}`), {
+      errno: -Math.abs(errno),
+      code,
+      syscall: `${verb} ${file}`,
+      path: file,
+      spawnargs: args,
+    });
   }
 
   static which(name: string, search = process.env.PATH ?? "", cwd = "."): string | null {

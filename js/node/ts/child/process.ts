@@ -32,7 +32,9 @@ class ChildProcess extends EventEmitter {
       support.nextTick(() => this.emit("spawn"));
     } catch (error: any) {
       if (typeof error?.errno !== "number") throw error;
-      support.nextTick(() => this.#ended({ code: error.errno, signal: null }, Child.failure("spawn", error.errno, request)));
+      support.nextTick(() =>
+        this.#ended({ code: error.errno, signal: null }, Child.failure("spawn", error.errno, request)),
+      );
     }
     this.stdio = request.stdio.map((channel, fd) => (channel === "pipe" ? this.#pipe(fd) : null));
     [this.stdin, this.stdout, this.stderr] = this.stdio as any[];
@@ -54,17 +56,26 @@ class ChildProcess extends EventEmitter {
       child?.close(fd);
       done(error);
     };
-    const stream = fd > 0 ? new Readable({
-      destroy,
-      read() {
-        Promise.resolve(child?.read(fd)).then((chunk) => support.nextTick(() => this.push(chunk ?? null)), (error) => this.destroy(error));
-      },
-    }) : new Writable({
-      destroy,
-      write(chunk, _encoding, done) {
-        child?.write(chunk).then(() => support.nextTick(done), (error) => support.nextTick(done, error));
-      },
-    });
+    const stream =
+      fd > 0
+        ? new Readable({
+            destroy,
+            read() {
+              Promise.resolve(child?.read(fd)).then(
+                (chunk) => support.nextTick(() => this.push(chunk ?? null)),
+                (error) => this.destroy(error),
+              );
+            },
+          })
+        : new Writable({
+            destroy,
+            write(chunk, _encoding, done) {
+              child?.write(chunk).then(
+                () => support.nextTick(done),
+                (error) => support.nextTick(done, error),
+              );
+            },
+          });
     return Object.assign(stream, { ref: () => (this.ref(), stream), unref: () => (this.unref(), stream) });
   }
 

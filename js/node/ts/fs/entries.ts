@@ -5,7 +5,7 @@ const MODE = Symbol("mode");
 
 class Kind {
   declare [MODE]: number;
-  declare mode?: number | bigint;
+  declare mode?: any;
 
   #is(type: string): boolean {
     return (Number(this.mode ?? this[MODE]) & constants.S_IFMT) === constants[type];

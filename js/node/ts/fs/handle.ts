@@ -46,7 +46,9 @@ class FileHandle extends EventEmitter {
   }
 
   readLines(options?: Options): unknown {
-    return require<typeof import("../readline")>("../readline").createInterface({ input: this.createReadStream(options) });
+    return require<typeof import("../readline")>("../readline").createInterface({
+      input: this.createReadStream(options),
+    });
   }
 
   readableWebStream(): ReadableStream {
@@ -59,8 +61,16 @@ class FileHandle extends EventEmitter {
 }
 
 const FORWARDED = {
-  appendFile: fs.appendFile, chmod: fs.fchmod, chown: fs.fchown, datasync: fs.fdatasync, readFile: fs.readFile,
-  stat: fs.fstat, sync: fs.fsync, truncate: fs.ftruncate, utimes: fs.futimes, writeFile: fs.writeFile,
+  appendFile: fs.appendFile,
+  chmod: fs.fchmod,
+  chown: fs.fchown,
+  datasync: fs.fdatasync,
+  readFile: fs.readFile,
+  stat: fs.fstat,
+  sync: fs.fsync,
+  truncate: fs.ftruncate,
+  utimes: fs.futimes,
+  writeFile: fs.writeFile,
 };
 for (const [name, operation] of Object.entries<Function>(FORWARDED)) {
   Reflect.set(FileHandle.prototype, name, function (this: FileHandle, ...args: unknown[]) {

@@ -12,7 +12,8 @@ type Stats = InstanceType<typeof entries.Stats>;
 const encodings = () => require<typeof import("../buffer/encodings")>("../buffer/encodings");
 const buffer = (bytes: Uint8Array) => require<typeof import("../buffer/class")>("../buffer/class").wrap(bytes);
 const isUtf8 = (encoding: unknown) => encoding === "utf8" || encoding === "utf-8";
-const payload = (data: unknown, encoding?: string) => (typeof data === "string" && isUtf8(encoding || "utf8") ? data : encodings().toBytes(data, encoding));
+const payload = (data: unknown, encoding?: string) =>
+  typeof data === "string" && isUtf8(encoding || "utf8") ? data : encodings().toBytes(data, encoding);
 const trees = () => require<typeof import("./trees")>("./trees");
 
 /** One op whose first argument is the file that a failure names. */
@@ -47,21 +48,36 @@ function* readFile(file: File, options?: string | Options): Steps<any> {
   } catch (error: any) {
     throw error.code === "EISDIR" ? require<typeof import("../system")>("../system").failure("EISDIR", "read") : error;
   }
-  return isUtf8(encoding) ? content : encoding && encoding !== "buffer" ? encodings().decode(content, encoding) : buffer(content);
+  return isUtf8(encoding)
+    ? content
+    : encoding && encoding !== "buffer"
+      ? encodings().decode(content, encoding)
+      : buffer(content);
 }
 
 function* writeWhole(file: File, data: unknown, options: string | Options | undefined, usualFlag: string): Steps {
   const { encoding, flag, mode, flush } = args.options(options);
-  yield* call("writeFile", "open", args.file(file), payload(data, encoding), args.flags(flag ?? usualFlag), args.mode(mode ?? 0o666), Boolean(flush));
+  yield* call(
+    "writeFile",
+    "open",
+    args.file(file),
+    payload(data, encoding),
+    args.flags(flag ?? usualFlag),
+    args.mode(mode ?? 0o666),
+    Boolean(flush),
+  );
 }
 
 /** The part of `view` and the place in the file that `read` or `write` was given, in either spelling. */
 function span(view: ArrayBufferView, rest: any[]): [Uint8Array, number | undefined] {
-  if (!ArrayBuffer.isView(view)) throw support.wrongType("buffer", "an instance of Buffer, TypedArray, or DataView", view);
-  const given = typeof rest[0] === "object" && rest[0] !== null ? rest[0] : { offset: rest[0], length: rest[1], position: rest[2] };
+  if (!ArrayBuffer.isView(view))
+    throw support.wrongType("buffer", "an instance of Buffer, TypedArray, or DataView", view);
+  const given =
+    typeof rest[0] === "object" && rest[0] !== null ? rest[0] : { offset: rest[0], length: rest[1], position: rest[2] };
   const offset = given.offset ?? 0;
   const length = given.length ?? view.byteLength - offset;
-  if (offset < 0 || length < 0 || offset + length > view.byteLength) throw support.outOfRange("length", `<= ${view.byteLength - offset}`, length);
+  if (offset < 0 || length < 0 || offset + length > view.byteLength)
+    throw support.outOfRange("length", `<= ${view.byteLength - offset}`, length);
   return [support.bytesOf(view).subarray(offset, offset + length), args.position(given.position)];
 }
 
@@ -73,7 +89,8 @@ function* read(fd: number, view: ArrayBufferView, ...rest: unknown[]): Steps<num
 }
 
 function* write(fd: number, data: string | ArrayBufferView, ...rest: any[]): Steps<number> {
-  const [content, position] = typeof data === "string" ? [payload(data, rest[1]), args.position(rest[0])] : span(data, rest);
+  const [content, position] =
+    typeof data === "string" ? [payload(data, rest[1]), args.position(rest[0])] : span(data, rest);
   return yield* call<number>("write", "write", args.descriptor(fd), content, position);
 }
 
@@ -85,7 +102,13 @@ function* readdir(path: PathLike, options?: string | Options): Steps<any[]> {
   for (const prefix of prefixes) {
     const folder = prefix ? `${root.replace(/\/$/, "")}/${prefix.slice(0, -1)}` : root;
     for (const [name, mode] of yield* call<[string, number][]>("readdir", "scandir", folder)) {
-      found.push(withFileTypes ? new entries.Dirent(name, mode, folder) : encoding === "buffer" ? Buffer.from(prefix + name) : prefix + name);
+      found.push(
+        withFileTypes
+          ? new entries.Dirent(name, mode, folder)
+          : encoding === "buffer"
+            ? Buffer.from(prefix + name)
+            : prefix + name,
+      );
       if (recursive && mode === args.constants.S_IFDIR) prefixes.push(`${prefix}${name}/`);
     }
   }
@@ -94,7 +117,12 @@ function* readdir(path: PathLike, options?: string | Options): Steps<any[]> {
 
 function* mkdir(path: PathLike, options?: number | string | Options): Steps<string | undefined> {
   const { recursive, mode } = typeof options === "object" ? (options ?? {}) : ({ mode: options } as Options);
-  return yield* call<string | undefined>(recursive ? "mkdirAll" : "mkdir", "mkdir", args.path(path), args.mode(mode ?? 0o777));
+  return yield* call<string | undefined>(
+    recursive ? "mkdirAll" : "mkdir",
+    "mkdir",
+    args.path(path),
+    args.mode(mode ?? 0o777),
+  );
 }
 
 function* rm(path: PathLike, { force, recursive }: Options = {}): Steps {
@@ -119,7 +147,8 @@ function* symlink(target: PathLike, path: PathLike): Steps {
 function* readv(fd: number, views: ArrayBufferView[], position?: number): Steps<number> {
   const start = args.position(position);
   let total = 0;
-  for (const view of views) total += yield* read(fd, view, 0, view.byteLength, start === undefined ? undefined : start + total);
+  for (const view of views)
+    total += yield* read(fd, view, 0, view.byteLength, start === undefined ? undefined : start + total);
   return total;
 }
 
@@ -133,7 +162,14 @@ function simple<A extends unknown[], T>(operation: (...args: A) => Steps<T>): (.
 const { path: P, descriptor: D } = args;
 
 export = {
-  mkdir, read, readFile, readdir, readv, rm, symlink, write,
+  mkdir,
+  read,
+  readFile,
+  readdir,
+  readv,
+  rm,
+  symlink,
+  write,
   access: simple((path: PathLike, mode?: number) => call("access", "access", P(path), mode ?? 0)),
   appendFile: (file: File, data: unknown, options?: string | Options) => writeWhole(file, data, options, "a"),
   writeFile: (file: File, data: unknown, options?: string | Options) => writeWhole(file, data, options, "w"),
@@ -143,7 +179,8 @@ export = {
   lchown: simple((path: PathLike, uid: number, gid: number) => call("chown", "lchown", P(path), uid, gid, false)),
   fchown: simple((fd: number, uid: number, gid: number) => call("chown", "fchown", D(fd), uid, gid, true)),
   close: simple((fd: number) => call("close", "close", D(fd))),
-  copyFile: (from: PathLike, to: PathLike, mode = 0) => between("copyfile", from, to, Boolean(mode & args.constants.COPYFILE_EXCL)),
+  copyFile: (from: PathLike, to: PathLike, mode = 0) =>
+    between("copyfile", from, to, Boolean(mode & args.constants.COPYFILE_EXCL)),
   cp: simple((from: PathLike, to: PathLike, options?: Options): Steps => trees().copy(P(from), P(to), options ?? {})),
   fdatasync: simple((fd: number) => call("sync", "fdatasync", D(fd))),
   fsync: simple((fd: number) => call("sync", "fsync", D(fd))),
@@ -153,19 +190,36 @@ export = {
   statfs: simple((path: PathLike) => call<object>("statfs", "statfs", P(path))),
   truncate: simple((file: File, length = 0) => call("truncate", "open", args.file(file), length)),
   ftruncate: simple((fd: number, length = 0) => call("truncate", "ftruncate", D(fd), length)),
-  utimes: simple((path: PathLike, read: Time, changed: Time) => call("utimes", "utime", P(path), args.time(read), args.time(changed), true)),
-  lutimes: simple((path: PathLike, read: Time, changed: Time) => call("utimes", "lutime", P(path), args.time(read), args.time(changed), false)),
-  futimes: simple((fd: number, read: Time, changed: Time) => call("utimes", "futime", D(fd), args.time(read), args.time(changed), true)),
-  glob: simple((patterns: string | string[], options?: Options): Steps<unknown[]> => trees().glob([patterns].flat(), options ?? {})),
+  utimes: simple((path: PathLike, read: Time, changed: Time) =>
+    call("utimes", "utime", P(path), args.time(read), args.time(changed), true),
+  ),
+  lutimes: simple((path: PathLike, read: Time, changed: Time) =>
+    call("utimes", "lutime", P(path), args.time(read), args.time(changed), false),
+  ),
+  futimes: simple((fd: number, read: Time, changed: Time) =>
+    call("utimes", "futime", D(fd), args.time(read), args.time(changed), true),
+  ),
+  glob: simple((patterns: string | string[], options?: Options): Steps<unknown[]> =>
+    trees().glob([patterns].flat(), options ?? {}),
+  ),
   link: (from: PathLike, to: PathLike) => between("link", from, to),
   mkdtemp: simple((prefix: PathLike, options?: string | Options) => named(mkdtemp(P(prefix)), options)),
   open: simple((path: PathLike, flags?: string | number, mode?: number) =>
-    call<number>("open", "open", args.file(P(path)), args.flags(flags ?? "r"), args.mode(mode ?? 0o666))),
+    call<number>("open", "open", args.file(P(path)), args.flags(flags ?? "r"), args.mode(mode ?? 0o666)),
+  ),
   opendir: simple((path: PathLike, options?: Options): Steps<unknown> => trees().open(P(path), options)),
-  readlink: simple((path: PathLike, options?: string | Options) => named(call("readlink", "readlink", P(path)), options)),
-  realpath: simple((path: PathLike, options?: string | Options) => named(call("realpath", "realpath", P(path) || "."), options)),
+  readlink: simple((path: PathLike, options?: string | Options) =>
+    named(call("readlink", "readlink", P(path)), options),
+  ),
+  realpath: simple((path: PathLike, options?: string | Options) =>
+    named(call("realpath", "realpath", P(path) || "."), options),
+  ),
   rename: (from: PathLike, to: PathLike) => between("rename", from, to),
-  rmdir: simple((path: PathLike, options?: Options) => call(options?.recursive ? "removeAll" : "rmdir", "rmdir", P(path))),
+  rmdir: simple((path: PathLike, options?: Options) =>
+    call(options?.recursive ? "removeAll" : "rmdir", "rmdir", P(path)),
+  ),
   unlink: simple((path: PathLike) => call("unlink", "unlink", P(path))),
-  writev: simple((fd: number, views: ArrayBufferView[], position?: number) => write(fd, Buffer.concat(views.map(support.bytesOf)), { position })),
+  writev: simple((fd: number, views: ArrayBufferView[], position?: number) =>
+    write(fd, Buffer.concat(views.map(support.bytesOf)), { position }),
+  ),
 };

@@ -5,7 +5,11 @@ import steps = require("./steps");
 import type { Options, PathLike, Steps } from "./types";
 
 type Operations = typeof operations;
-type Promised = { [K in keyof Operations]: Operations[K] extends (...args: infer A) => Steps<infer T> ? (...args: A) => Promise<T> : never };
+type Promised = {
+  [K in keyof Operations]: Operations[K] extends (...args: infer A) => Steps<infer T>
+    ? (...args: A) => Promise<T>
+    : never;
+};
 
 const basic = {} as Promised;
 for (const [name, operation] of Object.entries<(...args: any[]) => Steps<unknown>>(operations)) {
@@ -17,7 +21,8 @@ async function open(path: PathLike, flags?: string | number, mode?: number): Pro
 }
 
 async function writeFile(file: any, data: any, options?: string | Options): Promise<void> {
-  const chunked = typeof data === "object" && !ArrayBuffer.isView(data) && (data?.[Symbol.asyncIterator] || data?.[Symbol.iterator]);
+  const chunked =
+    typeof data === "object" && !ArrayBuffer.isView(data) && (data?.[Symbol.asyncIterator] || data?.[Symbol.iterator]);
   if (!chunked) return basic.writeFile(file, data, options);
   const { flag = "w", mode } = args.options(options);
   const target = args.file(file);
@@ -42,10 +47,17 @@ async function* watch(path: PathLike, options?: Options): AsyncGenerator<{ event
 export = {
   ...basic,
   ...support.lacking("fs.promises", "lchmod mkdtempDisposable"),
-  open, watch, writeFile,
+  open,
+  watch,
+  writeFile,
   constants: args.constants,
-  appendFile: async (file: unknown, data: unknown, options?: string | Options) => writeFile(file, data, { flag: "a", ...args.options(options) }),
-  exists: (path: PathLike) => basic.access(path).then(() => true, () => false),
+  appendFile: async (file: unknown, data: unknown, options?: string | Options) =>
+    writeFile(file, data, { flag: "a", ...args.options(options) }),
+  exists: (path: PathLike) =>
+    basic.access(path).then(
+      () => true,
+      () => false,
+    ),
   async *glob(patterns: string | string[], options?: Options): AsyncGenerator<unknown> {
     yield* await basic.glob(patterns, options);
   },

@@ -13,7 +13,12 @@ const ops = host.native<Ops>("fs");
 const AWAIT = "await";
 
 function explain(error: unknown, [, , syscall, path, dest]: Call): Error {
-  return require<typeof import("../system")>("../system").explain(error, syscall, typeof path === "string" ? path : undefined, dest);
+  return require<typeof import("../system")>("../system").explain(
+    error,
+    syscall,
+    typeof path === "string" ? path : undefined,
+    dest,
+  );
 }
 
 function runSync<T>(steps: Steps<T>): T {
@@ -51,7 +56,10 @@ async function runAsync<T>(steps: Steps<T>): Promise<T> {
 /** Moves the callback to a tick of its own, where a throw is an uncaught error. */
 function runWithCallback<T>(steps: Steps<T>, callback: Function, results: (value: T) => unknown[]): void {
   support.needFunction("cb", callback);
-  runAsync(steps).then((value) => support.nextTick(callback, null, ...results(value)), (error) => support.nextTick(callback, error));
+  runAsync(steps).then(
+    (value) => support.nextTick(callback, null, ...results(value)),
+    (error) => support.nextTick(callback, error),
+  );
 }
 
 export = { runAsync, runSync, runWithCallback };

@@ -13,9 +13,17 @@ interface Opened {
   fd: number | null;
   /** Where the next read or write goes, or undefined for the file's own position. */
   pos: number | undefined;
-  _file: { flags: string; mode?: number; flush?: boolean; handle?: { close(): Promise<void> }; busy?: Promise<unknown> };
-  emit(name: string, ...values: unknown[]): boolean;
+  _file: {
+    flags: string;
+    mode?: number;
+    flush?: boolean;
+    handle?: { close(): Promise<void> };
+    busy?: Promise<unknown>;
+  };
+  emit(name: string | symbol, ...values: unknown[]): boolean;
 }
+
+type OverFile<T extends new () => object> = Pick<T, keyof T> & (new (options: Options) => InstanceType<T> & Opened);
 
 function attach(stream: Opened, path: unknown, options: Options, flags: string): void {
   const { fd, mode, flush, start } = options;
@@ -26,7 +34,10 @@ function attach(stream: Opened, path: unknown, options: Options, flags: string):
 }
 
 function finish<T>(stream: Opened, work: Promise<T>, done: Done, then: (value: T) => void = () => done()): void {
-  stream._file.busy = work.then((value) => support.nextTick(then, value), (error) => support.nextTick(done, error));
+  stream._file.busy = work.then(
+    (value) => support.nextTick(then, value),
+    (error) => support.nextTick(done, error),
+  );
 }
 
 const shared = {
@@ -40,7 +51,10 @@ const shared = {
     });
   },
   _destroy(this: Opened, error: Error | null, done: Done): void {
-    const { fd, _file: { busy, flush, handle } } = this;
+    const {
+      fd,
+      _file: { busy, flush, handle },
+    } = this;
     if (fd === null) return done(error);
     this.fd = null;
     const close = async () => {
@@ -60,8 +74,7 @@ function streamOptions(given?: string | Options): Options {
   return { ...options, autoDestroy: options?.autoClose !== false, defaultEncoding: options?.encoding ?? undefined };
 }
 
-interface ReadStream extends Opened {}
-class ReadStream extends Readable {
+class ReadStream extends (Readable as unknown as OverFile<typeof Readable>) {
   declare bytesRead: number;
   /** How much of the requested range is still to come. */
   declare remaining: number;
@@ -73,12 +86,17 @@ class ReadStream extends Readable {
 
   _read(size: number): void {
     const chunk = Buffer.alloc(Math.min(size, this.remaining));
-    finish(this, fs.read(this.fd!, chunk, { position: this.pos }), (error) => this.destroy(error), (count) => {
-      if (this.pos !== undefined) this.pos += count;
-      this.bytesRead += count;
-      this.remaining -= count;
-      this.push(count > 0 ? chunk.subarray(0, count) : null);
-    });
+    finish(
+      this,
+      fs.read(this.fd!, chunk, { position: this.pos }),
+      (error) => this.destroy(error),
+      (count) => {
+        if (this.pos !== undefined) this.pos += count;
+        this.bytesRead += count;
+        this.remaining -= count;
+        this.push(count > 0 ? chunk.subarray(0, count) : null);
+      },
+    );
   }
 
   close(callback?: () => void): void {
@@ -93,8 +111,7 @@ function initRead(stream: ReadStream, path: unknown, options: Options): void {
   if (!(stream.remaining > 0)) throw support.outOfRange("start", `<= "end" (here: ${options.end})`, options.start);
 }
 
-interface WriteStream extends Opened {}
-class WriteStream extends Writable {
+class WriteStream extends (Writable as unknown as OverFile<typeof Writable>) {
   declare bytesWritten: number;
 
   constructor(path: unknown, options?: string | Options) {
@@ -103,11 +120,20 @@ class WriteStream extends Writable {
   }
 
   _writev(writes: { chunk: Uint8Array }[], done: Done): void {
-    finish(this, fs.writev(this.fd!, writes.map(({ chunk }) => chunk), this.pos), done, (count) => {
-      if (this.pos !== undefined) this.pos += count;
-      this.bytesWritten += count;
-      done();
-    });
+    finish(
+      this,
+      fs.writev(
+        this.fd!,
+        writes.map(({ chunk }) => chunk),
+        this.pos,
+      ),
+      done,
+      (count) => {
+        if (this.pos !== undefined) this.pos += count;
+        this.bytesWritten += count;
+        done();
+      },
+    );
   }
 
   close(callback?: () => void): void {
@@ -133,4 +159,7 @@ function complete<T extends new (...args: any[]) => object>(Class: T, Base: Func
   });
 }
 
-export = { ReadStream: complete(ReadStream, Readable, initRead), WriteStream: complete(WriteStream, Writable, initWrite) };
+export = {
+  ReadStream: complete(ReadStream, Readable, initRead),
+  WriteStream: complete(WriteStream, Writable, initWrite),
+};

@@ -15,17 +15,25 @@ function* copy(from: string, to: string, options: Options, top = true): Steps {
   const look = dereference ? fs.stat : fs.lstat;
   const source = yield* look(from);
   const existing = yield* look(to, { throwIfNoEntry: false });
-  if (existing?.ino === source.ino && existing.dev === source.dev) throw refusal("CP_EINVAL", "src and dest cannot be the same", to);
+  if (existing?.ino === source.ino && existing.dev === source.dev)
+    throw refusal("CP_EINVAL", "src and dest cannot be the same", to);
   if (existing && source.isDirectory() !== existing.isDirectory()) {
-    throw refusal(source.isDirectory() ? "CP_DIR_TO_NON_DIR" : "CP_NON_DIR_TO_DIR", "Cannot overwrite one kind of entry with another", to);
+    throw refusal(
+      source.isDirectory() ? "CP_DIR_TO_NON_DIR" : "CP_NON_DIR_TO_DIR",
+      "Cannot overwrite one kind of entry with another",
+      to,
+    );
   }
-  if (source.isDirectory() && !recursive) throw refusal("EISDIR", "Recursive option not enabled, cannot copy a directory", from);
-  if (source.isDirectory() && paths.resolve(to).startsWith(`${paths.resolve(from)}/`)) throw refusal("CP_EINVAL", "Cannot copy a folder into itself", to);
+  if (source.isDirectory() && !recursive)
+    throw refusal("EISDIR", "Recursive option not enabled, cannot copy a directory", from);
+  if (source.isDirectory() && paths.resolve(to).startsWith(`${paths.resolve(from)}/`))
+    throw refusal("CP_EINVAL", "Cannot copy a folder into itself", to);
   if (top) yield* fs.mkdir(paths.dirname(to), { recursive: true });
 
   if (source.isDirectory()) {
     if (!existing) yield* fs.mkdir(to);
-    for (const name of yield* fs.readdir(from)) yield* copy(paths.join(from, name), paths.join(to, name), options, false);
+    for (const name of yield* fs.readdir(from))
+      yield* copy(paths.join(from, name), paths.join(to, name), options, false);
     if (!existing) yield* fs.chmod(to, source.mode);
   } else if (existing && !force) {
     if (errorOnExist) throw refusal("CP_EEXIST", "Target already exists", to);
@@ -43,15 +51,20 @@ function* copy(from: string, to: string, options: Options, top = true): Steps {
 function* glob(patterns: string[], { cwd = ".", exclude, withFileTypes }: Options): Steps<unknown[]> {
   const root = yield* fs.realpath(cwd);
   const found = new Set<string>();
-  for (const pattern of patterns) for (const path of yield ["glob", [root, pattern, {}], "scandir", root]) found.add(path);
+  for (const pattern of patterns)
+    for (const path of yield ["glob", [root, pattern, {}], "scandir", root]) found.add(path);
   const results: unknown[] = [];
   for (const path of found) {
     const full = paths.resolve(root, path);
-    const entry = withFileTypes ? new entries.Dirent(paths.basename(full), (yield* fs.lstat(full)).mode, paths.dirname(full)) : path;
+    const entry = withFileTypes
+      ? new entries.Dirent(paths.basename(full), (yield* fs.lstat(full)).mode, paths.dirname(full))
+      : path;
     // Leaving out a folder leaves out what is in it.
     const lineage = path.split("/").map((_, index, segments) => segments.slice(0, index + 1).join("/"));
     const excluded = (each: string) =>
-      Array.isArray(exclude) ? exclude.some((pattern) => paths.matchesGlob(each, pattern)) : exclude?.(withFileTypes ? entry : each);
+      Array.isArray(exclude)
+        ? exclude.some((pattern) => paths.matchesGlob(each, pattern))
+        : exclude?.(withFileTypes ? entry : each);
     if (!lineage.some(excluded)) results.push(entry);
   }
   return results;
@@ -86,7 +99,7 @@ class Dir {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<unknown> {
     try {
-      for (let entry; (entry = this.readSync()); ) yield entry;
+      for (let entry; (entry = this.readSync());) yield entry;
     } finally {
       this.#left = undefined;
     }
@@ -96,7 +109,10 @@ class Dir {
 function eitherStyle(work: () => unknown, callback?: Function): Promise<unknown> | undefined {
   const result = Promise.resolve().then(work);
   if (!callback) return result;
-  result.then((value) => support.nextTick(callback, null, value), (error) => support.nextTick(callback, error));
+  result.then(
+    (value) => support.nextTick(callback, null, value),
+    (error) => support.nextTick(callback, error),
+  );
   return undefined;
 }
 

@@ -28,12 +28,15 @@ class FSWatcher extends EventEmitter {
     super();
     this.#id = system.attempt("watch", () => ops.open(path, Boolean(recursive)), path);
     if (persistent === false) this.unref();
-    this.once("close", support.onAbort(signal, () => this.close()));
+    this.once(
+      "close",
+      support.onAbort(signal, () => this.close()),
+    );
     this.#listen().catch((error) => support.nextTick(() => this.emit("error", error)));
   }
 
   async #listen(): Promise<void> {
-    for (let change; this.#id !== undefined && (change = await this.#hold.on(ops.next(this.#id))); ) {
+    for (let change; this.#id !== undefined && (change = await this.#hold.on(ops.next(this.#id)));) {
       support.nextTick((...values: string[]) => this.#id !== undefined && this.emit("change", ...values), ...change);
     }
   }
@@ -63,7 +66,7 @@ function watch(path: PathLike, options?: string | Options | Listener, listener?:
 }
 
 class StatWatcher extends EventEmitter {
-  #timer: ReturnType<typeof setInterval>;
+  #timer: any;
 
   constructor(path: string, { interval = 5007, persistent }: Options) {
     super();
@@ -71,7 +74,8 @@ class StatWatcher extends EventEmitter {
     let last = look();
     this.#timer = setInterval(async () => {
       const [before, now] = await Promise.all([last, (last = look())]);
-      if (["ino", "size", "mtimeMs", "ctimeMs"].some((field) => now[field] !== before[field])) this.emit("change", now, before);
+      if (["ino", "size", "mtimeMs", "ctimeMs"].some((field) => now[field] !== before[field]))
+        this.emit("change", now, before);
     }, interval);
     if (persistent === false) this.unref();
   }

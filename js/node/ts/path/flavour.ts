@@ -91,13 +91,24 @@ function flavour({ sep, delimiter, rootOf }: Syntax) {
 
   const toNamespacedPath = (path: string) => (windows && /^[a-z]:[\\/]/i.test(path) ? `\\\\?\\${resolve(path)}` : path);
   return {
-    sep, delimiter, basename, format, isAbsolute, normalize, parse, relative, resolve, toNamespacedPath,
+    sep,
+    delimiter,
+    basename,
+    format,
+    isAbsolute,
+    normalize,
+    parse,
+    relative,
+    resolve,
+    toNamespacedPath,
     _makeLong: toNamespacedPath,
     dirname: (path: string) => parse(path).dir || ".",
     extname: (path: string) => parse(path).ext,
     join: (...paths: string[]) => normalize(paths.filter((path) => needString("path", path)).join(sep)),
     matchesGlob: (path: string, pattern: string): boolean =>
-      host.native<{ matches(pattern: string, path: string): boolean }>("glob").matches(pattern, path.replaceAll(sep, "/")),
+      host
+        .native<{ matches(pattern: string, path: string): boolean }>("glob")
+        .matches(pattern, path.replaceAll(sep, "/")),
   };
 }
 

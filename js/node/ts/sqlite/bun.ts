@@ -10,10 +10,15 @@ interface Options {
   safeIntegers?: boolean;
 }
 
-const CODES = "OK ERROR INTERNAL PERM ABORT BUSY LOCKED NOMEM READONLY INTERRUPT IOERR CORRUPT NOTFOUND FULL CANTOPEN PROTOCOL EMPTY SCHEMA TOOBIG CONSTRAINT MISMATCH MISUSE NOLFS AUTH FORMAT RANGE NOTADB".split(" ");
+const CODES =
+  "OK ERROR INTERNAL PERM ABORT BUSY LOCKED NOMEM READONLY INTERRUPT IOERR CORRUPT NOTFOUND FULL CANTOPEN PROTOCOL EMPTY SCHEMA TOOBIG CONSTRAINT MISMATCH MISUSE NOLFS AUTH FORMAT RANGE NOTADB".split(
+    " ",
+  );
 /** The second halves of extended codes, which count from one. */
 const DETAILS: Record<string, string[] | undefined> = {
-  CONSTRAINT: "CHECK COMMITHOOK FOREIGNKEY FUNCTION NOTNULL PRIMARYKEY TRIGGER UNIQUE VTAB ROWID PINNED DATATYPE".split(" "),
+  CONSTRAINT: "CHECK COMMITHOOK FOREIGNKEY FUNCTION NOTNULL PRIMARYKEY TRIGGER UNIQUE VTAB ROWID PINNED DATATYPE".split(
+    " ",
+  ),
   BUSY: ["RECOVERY", "SNAPSHOT", "TIMEOUT"],
 };
 const { OPEN } = Connection;
@@ -26,7 +31,8 @@ class SQLiteError extends Error {
     super(message);
     const primary = CODES[errno & 0xff];
     this.errno = errno;
-    this.code = errno === 1 ? undefined : ["SQLITE", primary, DETAILS[primary]?.[(errno >> 8) - 1]].filter(Boolean).join("_");
+    this.code =
+      errno === 1 ? undefined : ["SQLITE", primary, DETAILS[primary]?.[(errno >> 8) - 1]].filter(Boolean).join("_");
   }
 }
 SQLiteError.prototype.name = "SQLiteError";
@@ -57,12 +63,17 @@ class Statement {
     if (given.length === 0) return;
     const [first] = given;
     const { strict } = this.#options;
-    const values = !Connection.isNamed(first) ? (Array.isArray(first) ? first : given) : this.#names.map((name, index) => {
-      const key = name === null ? String(index) : strict ? name.slice(1) : name;
-      if (strict && !(key in first)) throw new Error(`Missing parameter "${key}"`);
-      return first[key];
-    });
-    if (values.length > 0 && values.length !== this.paramsCount) throw new Error(`SQLite query expected ${this.paramsCount} values, received ${values.length}`);
+    const values = !Connection.isNamed(first)
+      ? Array.isArray(first)
+        ? first
+        : given
+      : this.#names.map((name, index) => {
+          const key = name === null ? String(index) : strict ? name.slice(1) : name;
+          if (strict && !(key in first)) throw new Error(`Missing parameter "${key}"`);
+          return first[key];
+        });
+    if (values.length > 0 && values.length !== this.paramsCount)
+      throw new Error(`SQLite query expected ${this.paramsCount} values, received ${values.length}`);
     this.#values = values;
   }
 
@@ -130,7 +141,7 @@ class Database {
   constructor(filename?: string, given: Options | number = {}) {
     this.filename = support.needString("filename", filename || ":memory:");
     const { readonly, create, readwrite } = (this.#options = typeof given === "number" ? {} : given);
-    const creates = create ?? !readwrite ? OPEN.CREATE : 0;
+    const creates = (create ?? !readwrite) ? OPEN.CREATE : 0;
     const flags = typeof given === "number" ? given : readonly ? OPEN.READONLY : OPEN.READWRITE | creates;
     this.#connection = new Connection(this.filename, flags, (message, errno) => new SQLiteError(message, errno));
     // This build of SQLite enforces foreign keys from the start, and Bun's does not.
@@ -146,7 +157,12 @@ class Database {
   }
 
   prepare(sql: string, values?: unknown): Statement {
-    return new Statement(this.#connection, support.needString("sql", sql), this.#options, values === undefined ? [] : [values]);
+    return new Statement(
+      this.#connection,
+      support.needString("sql", sql),
+      this.#options,
+      values === undefined ? [] : [values],
+    );
   }
 
   query(sql: string): Statement {
@@ -159,7 +175,10 @@ class Database {
 
   run(sql: string, ...given: unknown[]): object {
     if (given.flat().length > 0) return this.prepare(sql).run(...given);
-    const { changes, lastInsertRowid } = this.#connection.script(support.needString("sql", sql), Boolean(this.#options.safeIntegers));
+    const { changes, lastInsertRowid } = this.#connection.script(
+      support.needString("sql", sql),
+      Boolean(this.#options.safeIntegers),
+    );
     return { changes, lastInsertRowid };
   }
 
@@ -170,21 +189,26 @@ class Database {
   transaction(work: Function): Function {
     support.needFunction("fn", work);
     const connection = this.#connection;
-    const wrap = (kind: string) => function (this: unknown, ...args: unknown[]): unknown {
-      const [begin, commit, undo] = connection.inTransaction
-        ? ["SAVEPOINT nested", "RELEASE nested", "ROLLBACK TO nested; RELEASE nested"]
-        : [`BEGIN ${kind}`, "COMMIT", "ROLLBACK"];
-      connection.script(begin);
-      try {
-        const result = work.apply(this, args);
-        connection.script(commit);
-        return result;
-      } catch (error) {
-        if (connection.inTransaction) connection.script(undo);
-        throw error;
-      }
-    };
-    return Object.assign(wrap(""), { deferred: wrap("DEFERRED"), immediate: wrap("IMMEDIATE"), exclusive: wrap("EXCLUSIVE") });
+    const wrap = (kind: string) =>
+      function (this: unknown, ...args: unknown[]): unknown {
+        const [begin, commit, undo] = connection.inTransaction
+          ? ["SAVEPOINT nested", "RELEASE nested", "ROLLBACK TO nested; RELEASE nested"]
+          : [`BEGIN ${kind}`, "COMMIT", "ROLLBACK"];
+        connection.script(begin);
+        try {
+          const result = work.apply(this, args);
+          connection.script(commit);
+          return result;
+        } catch (error) {
+          if (connection.inTransaction) connection.script(undo);
+          throw error;
+        }
+      };
+    return Object.assign(wrap(""), {
+      deferred: wrap("DEFERRED"),
+      immediate: wrap("IMMEDIATE"),
+      exclusive: wrap("EXCLUSIVE"),
+    });
   }
 
   close(): void {

@@ -19,7 +19,13 @@ interface Ops {
   close(id: number): void;
   inTransaction(id: number): boolean;
   describe(id: number, sql: string): Shape;
-  query(id: number, sql: string, values: unknown[], limit: number, bigints: boolean): Changes & { rows: unknown[][]; columns: string[] };
+  query(
+    id: number,
+    sql: string,
+    values: unknown[],
+    limit: number,
+    bigints: boolean,
+  ): Changes & { rows: unknown[][]; columns: string[] };
   script(id: number, sql: string, bigints: boolean): Changes;
 }
 
@@ -54,11 +60,12 @@ class Connection {
 
   query(sql: string, values: unknown[], limit: number, bigints: boolean) {
     const result = this.#attempt(() => ops.query(this.#id, sql, values, limit, bigints));
-    const objects = (prototype: object | null) => result.rows.map((row) => {
-      const object = Object.create(prototype);
-      for (let index = 0; index < row.length; index++) object[result.columns[index]] = row[index];
-      return object;
-    });
+    const objects = (prototype: object | null) =>
+      result.rows.map((row) => {
+        const object = Object.create(prototype);
+        for (let index = 0; index < row.length; index++) object[result.columns[index]] = row[index];
+        return object;
+      });
     return { ...result, objects };
   }
 

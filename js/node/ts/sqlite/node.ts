@@ -30,10 +30,15 @@ class StatementSync {
   #query(given: unknown[], limit: number) {
     const { parameters } = this.#shape;
     const named = Connection.isNamed(given[0]) ? (given.shift() as Record<string, unknown>) : {};
-    const unknown = Object.keys(named).find((key) => !parameters.some((name) => name === key || name?.slice(1) === key));
+    const unknown = Object.keys(named).find(
+      (key) => !parameters.some((name) => name === key || name?.slice(1) === key),
+    );
     if (unknown && !this.#options.allowUnknownNamedParameters) throw badState(`Unknown named parameter '${unknown}'`);
-    if (given.includes(undefined)) throw support.coded(TypeError, "ERR_INVALID_ARG_TYPE", "Provided value cannot be bound to SQLite parameter");
-    const values = parameters.map((name) => (name === null || name[0] === "?" ? given.shift() : (named[name] ?? named[name.slice(1)])));
+    if (given.includes(undefined))
+      throw support.coded(TypeError, "ERR_INVALID_ARG_TYPE", "Provided value cannot be bound to SQLite parameter");
+    const values = parameters.map((name) =>
+      name === null || name[0] === "?" ? given.shift() : (named[name] ?? named[name.slice(1)]),
+    );
     // Any value left over makes SQLite refuse the call.
     return this.#connection.query(this.sourceSQL, [...values, ...given], limit, Boolean(this.#options.readBigInts));
   }
@@ -107,7 +112,8 @@ class DatabaseSync {
   open(): void {
     if (this.#opened) throw badState("database is already open");
     const { readOnly, enableForeignKeyConstraints = true, timeout = 0 } = this.#options;
-    const translate = (message: string, errcode: number) => Object.assign(support.coded(Error, "ERR_SQLITE_ERROR", message), { errcode });
+    const translate = (message: string, errcode: number) =>
+      Object.assign(support.coded(Error, "ERR_SQLITE_ERROR", message), { errcode });
     this.#opened = new Connection(this.#path, readOnly ? OPEN.READONLY : OPEN.READWRITE | OPEN.CREATE, translate);
     this.exec(`PRAGMA foreign_keys = ${Number(enableForeignKeyConstraints)}; PRAGMA busy_timeout = ${Number(timeout)}`);
   }
@@ -129,6 +135,16 @@ class DatabaseSync {
     if (this.isOpen) this.close();
   }
 }
-Object.assign(DatabaseSync.prototype, support.lacking("DatabaseSync", "aggregate applyChangeset createSession enableLoadExtension function loadExtension"));
+Object.assign(
+  DatabaseSync.prototype,
+  support.lacking("DatabaseSync", "aggregate applyChangeset createSession enableLoadExtension function loadExtension"),
+);
 
-export = { ...support.lacking("sqlite", "Session backup"), DatabaseSync, StatementSync, Database: DatabaseSync, Statement: StatementSync, constants: {} };
+export = {
+  ...support.lacking("sqlite", "Session backup"),
+  DatabaseSync,
+  StatementSync,
+  Database: DatabaseSync,
+  Statement: StatementSync,
+  constants: {},
+};

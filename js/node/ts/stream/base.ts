@@ -24,7 +24,8 @@ class Side {
 
   constructor(options: Record<string, any>, name: "readable" | "writable") {
     this.objectMode = Boolean(options.objectMode || options[`${name}ObjectMode`]);
-    this.highWaterMark = options.highWaterMark ?? options[`${name}HighWaterMark`] ?? highWaterMarks[this.objectMode ? "objects" : "bytes"];
+    this.highWaterMark =
+      options.highWaterMark ?? options[`${name}HighWaterMark`] ?? highWaterMarks[this.objectMode ? "objects" : "bytes"];
     this.autoDestroy = options.autoDestroy !== false;
     this.emitClose = options.emitClose !== false;
     this.defaultEncoding = options.defaultEncoding ?? "utf8";
@@ -72,15 +73,19 @@ class Lifecycle extends Stream {
       return this;
     }
     mark(this, { destroyed: true, errored: side.errored ?? error ?? null });
-    const close = () => invoke((done) => this._destroy(error ?? null, done), (failure) => {
-      mark(this, { closed: true, errored: side.errored ?? failure ?? null });
-      callback?.(failure);
-      if (failure) support.nextTick(announce, this, failure);
-      support.nextTick(() => {
-        mark(this, { closeEmitted: true });
-        if (side.emitClose) this.emit("close");
-      });
-    });
+    const close = () =>
+      invoke(
+        (done) => this._destroy(error ?? null, done),
+        (failure) => {
+          mark(this, { closed: true, errored: side.errored ?? failure ?? null });
+          callback?.(failure);
+          if (failure) support.nextTick(announce, this, failure);
+          support.nextTick(() => {
+            mark(this, { closeEmitted: true });
+            if (side.emitClose) this.emit("close");
+          });
+        },
+      );
     if (side.constructed) close();
     else this.once(CONSTRUCTED, close);
     return this;
@@ -155,26 +160,46 @@ function start(stream: Lifecycle, options: Record<string, any>): void {
   }
   if (stream._construct) {
     mark(stream, { constructed: false });
-    support.nextTick(invoke, (done: Done) => stream._construct!(done), (error?: Error) => {
-      if (error) fail(stream, error);
-      mark(stream, { constructed: true });
-      stream.emit(CONSTRUCTED);
-    });
+    support.nextTick(
+      invoke,
+      (done: Done) => stream._construct!(done),
+      (error?: Error) => {
+        if (error) fail(stream, error);
+        mark(stream, { constructed: true });
+        stream.emit(CONSTRUCTED);
+      },
+    );
   }
   if (options.signal) addAbortSignal(options.signal, stream);
 }
 
 function addAbortSignal(signal: AbortSignal, stream: Lifecycle): Lifecycle {
-  return stream.once("close", support.onAbort(signal, () => stream.destroy(support.abortError(signal))));
+  return stream.once(
+    "close",
+    support.onAbort(signal, () => stream.destroy(support.abortError(signal))),
+  );
 }
 
 /** Copies the members of `Source` that `Target` does not define itself. */
 function mixIn(Target: Function, Source: Function): void {
   for (const key of Reflect.ownKeys(Source.prototype)) {
-    if (!Object.hasOwn(Target.prototype, key)) Object.defineProperty(Target.prototype, key, Object.getOwnPropertyDescriptor(Source.prototype, key)!);
+    if (!Object.hasOwn(Target.prototype, key))
+      Object.defineProperty(Target.prototype, key, Object.getOwnPropertyDescriptor(Source.prototype, key)!);
   }
 }
 
 const Base = support.callable(Stream, (self) => EventEmitter.init.call(self));
 
-export = { Base: Base as unknown as typeof Lifecycle, CONSTRUCTED, Lifecycle, Side, addAbortSignal, closeIfDone, fail, highWaterMarks, invoke, mixIn, start };
+export = {
+  Base: Base as unknown as typeof Lifecycle,
+  CONSTRUCTED,
+  Lifecycle,
+  Side,
+  addAbortSignal,
+  closeIfDone,
+  fail,
+  highWaterMarks,
+  invoke,
+  mixIn,
+  start,
+};

@@ -2,11 +2,13 @@ import encodings = require("../buffer/encodings");
 
 type Source = AsyncIterable<unknown>;
 
-const buffer = async (source: Source) => Buffer.concat(await Array.fromAsync(source, (chunk) => encodings.toBytes(chunk)));
+const buffer = async (source: Source) =>
+  Buffer.concat(await Array.fromAsync(source, (chunk) => encodings.toBytes(chunk)));
 const text = async (source: Source) => new TextDecoder().decode(await buffer(source));
 
 export = {
-  buffer, text,
+  buffer,
+  text,
   arrayBuffer: async (source: Source) => (await buffer(source)).buffer,
   blob: async (source: Source) => new Blob([await buffer(source)]),
   bytes: async (source: Source) => new Uint8Array((await buffer(source)).buffer),

@@ -21,8 +21,14 @@ class DuplexClass extends (Readable as unknown as new (options?: Options) => Bot
     return adapters().duplexFrom(source);
   }
 
-  static fromWeb({ readable, writable }: { readable: ReadableStream; writable: WritableStream }, options?: Options): unknown {
-    return adapters().join(adapters().writableFromWeb(writable, options), adapters().readableFromWeb(readable, options));
+  static fromWeb(
+    { readable, writable }: { readable: ReadableStream; writable: WritableStream },
+    options?: Options,
+  ): unknown {
+    return adapters().join(
+      adapters().writableFromWeb(writable, options),
+      adapters().readableFromWeb(readable, options),
+    );
   }
 
   static toWeb(stream: unknown): { readable: ReadableStream; writable: WritableStream } {
@@ -35,7 +41,8 @@ function addWritableSide(stream: DuplexClass, options?: Options): void {
   Writable.prepare(stream, options);
   stream.allowHalfOpen = options?.allowHalfOpen !== false;
   if (options?.readable === false) Object.assign(stream._readableState, { ended: true, endEmitted: true });
-  if (options?.writable === false) Object.assign(stream._writableState, { ending: true, ended: true, finalCalled: true, finished: true });
+  if (options?.writable === false)
+    Object.assign(stream._writableState, { ending: true, ended: true, finalCalled: true, finished: true });
 }
 
 function initDuplex(stream: DuplexClass, options?: Options): void {
@@ -107,6 +114,10 @@ class PassThrough extends Transform {
   }
 }
 
-for (const [Class, value] of [[DuplexClass, "Duplex"], [TransformClass, "Transform"]]) Object.defineProperty(Class, "name", { value });
+for (const [Class, value] of [
+  [DuplexClass, "Duplex"],
+  [TransformClass, "Transform"],
+])
+  Object.defineProperty(Class, "name", { value });
 
 export = { Duplex, Transform, PassThrough: support.callable(PassThrough, initTransform) };

@@ -25,7 +25,11 @@ export = {
   async forEach(source: Source, visit: Visit): Promise<void> {
     for await (const item of source) await visit(item);
   },
-  async reduce(source: Source, combine: (total: unknown, item: unknown) => unknown, ...total: unknown[]): Promise<unknown> {
+  async reduce(
+    source: Source,
+    combine: (total: unknown, item: unknown) => unknown,
+    ...total: unknown[]
+  ): Promise<unknown> {
     for await (const item of source) total[0] = total.length > 0 ? await combine(total[0], item) : item;
     return total[0];
   },

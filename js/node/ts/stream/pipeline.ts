@@ -12,7 +12,8 @@ interface Options {
   end?: boolean;
 }
 
-const isStream = (value: any) => typeof value?.on === "function" && (typeof value.pipe === "function" || typeof value.write === "function");
+const isStream = (value: any) =>
+  typeof value?.on === "function" && (typeof value.pipe === "function" || typeof value.write === "function");
 
 function finished(stream: any, options: Options | Callback, callback?: Callback): () => void {
   if (typeof options === "function") return finished(stream, {}, options);
@@ -22,7 +23,12 @@ function finished(stream: any, options: Options | Callback, callback?: Callback)
   let writing = (options?.writable ?? typeof stream.write === "function") && !output?.finished;
   const side = input ?? output;
   // A stream that is about to close itself is waited for, so that its file or socket is really closed.
-  const willClose = () => side?.autoDestroy && side.emitClose && (input?.endEmitted ?? true) && (output?.finished ?? true) && !side.closeEmitted;
+  const willClose = () =>
+    side?.autoDestroy &&
+    side.emitClose &&
+    (input?.endEmitted ?? true) &&
+    (output?.finished ?? true) &&
+    !side.closeEmitted;
   let settled = false;
   const settle = (error?: Error | null) => {
     if (settled) return;
@@ -35,10 +41,16 @@ function finished(stream: any, options: Options | Callback, callback?: Callback)
     end: () => ((reading = false), check()),
     finish: () => ((writing = false), check()),
     error: settle,
-    close: () => settle(side?.errored ?? (reading || writing ? support.coded(Error, "ERR_STREAM_PREMATURE_CLOSE", "Premature close") : undefined)),
+    close: () =>
+      settle(
+        side?.errored ??
+          (reading || writing ? support.coded(Error, "ERR_STREAM_PREMATURE_CLOSE", "Premature close") : undefined),
+      ),
   });
   for (const [name, listener] of listeners) stream.on(name, listener);
-  const stopWaiting = support.onAbort(options?.signal, () => support.nextTick(settle, support.abortError(options.signal)));
+  const stopWaiting = support.onAbort(options?.signal, () =>
+    support.nextTick(settle, support.abortError(options.signal)),
+  );
   support.nextTick(side?.closeEmitted || side?.errorEmitted ? listeners[3][1] : check);
   return () => {
     settled = true;
@@ -89,7 +101,9 @@ function run(stages: any[], { signal, end = true }: Options, callback: Callback)
 }
 
 function fromWeb(web: any): unknown {
-  return typeof web?.getWriter === "function" ? Writable.fromWeb(web) : require<typeof import("./adapters")>("./adapters").duplexFrom(web);
+  return typeof web?.getWriter === "function"
+    ? Writable.fromWeb(web)
+    : require<typeof import("./adapters")>("./adapters").duplexFrom(web);
 }
 
 const listed = (args: any[]): any[] => (args.length === 1 && Array.isArray(args[0]) ? args[0] : args);
@@ -101,16 +115,23 @@ function pipeline(...args: any[]): any {
 
 const promises = {
   finished: (stream: unknown, options: Options = {}) =>
-    new Promise<void>((resolve, reject) => void finished(stream, options, (error) => (error ? reject(error) : resolve()))),
+    new Promise<void>(
+      (resolve, reject) => void finished(stream, options, (error) => (error ? reject(error) : resolve())),
+    ),
   pipeline(...args: any[]): Promise<unknown> {
-    const options = args.at(-1) === undefined || Object.getPrototypeOf(args.at(-1)) === Object.prototype ? args.pop() : undefined;
-    return new Promise((resolve, reject) => void run(listed(args), options ?? {}, (error, value) => (error ? reject(error) : resolve(value))));
+    const options =
+      args.at(-1) === undefined || Object.getPrototypeOf(args.at(-1)) === Object.prototype ? args.pop() : undefined;
+    return new Promise(
+      (resolve, reject) =>
+        void run(listed(args), options ?? {}, (error, value) => (error ? reject(error) : resolve(value))),
+    );
   },
 };
 
 const custom = Symbol.for("nodejs.util.promisify.custom");
 export = {
-  isStream, promises,
+  isStream,
+  promises,
   finished: Object.assign(finished, { [custom]: promises.finished }),
   pipeline: Object.assign(pipeline, { [custom]: promises.pipeline }),
 };

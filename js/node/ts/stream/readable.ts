@@ -118,7 +118,7 @@ class Readable extends base.Base {
 
   setEncoding(encoding: string): this {
     const state = this._readableState;
-    const decoder = new (require<typeof import("../string_decoder")>("../string_decoder")).StringDecoder(encoding);
+    const decoder = new (require<typeof import("../string_decoder")>("../string_decoder").StringDecoder)(encoding);
     const text = state.buffer.map((chunk) => decoder.write(chunk)).join("");
     Object.assign(state, { decoder, encoding: decoder.encoding, buffer: [], length: 0 });
     if (text) store(state, text, false);
@@ -139,7 +139,13 @@ class Readable extends base.Base {
       leave();
       if (target.listenerCount("error") === 0) throw error;
     };
-    const listeners = [[target, "drain", drained], [target, "close", leave], [target, "finish", leave], [this, "end", end], [this, "data", write]] as const;
+    const listeners = [
+      [target, "drain", drained],
+      [target, "close", leave],
+      [target, "finish", leave],
+      [this, "end", end],
+      [this, "data", write],
+    ] as const;
     state.links.set(target, () => {
       for (const [emitter, name, listener] of listeners) emitter.removeListener(name, listener);
       target.removeListener("error", failed);
@@ -220,16 +226,24 @@ class Readable extends base.Base {
     const next = async () => {
       const { value, done } = await iterator.next();
       const chunk = await value;
-      if (!done && chunk === null) throw support.coded(TypeError, "ERR_STREAM_NULL_VALUES", "May not write null values to stream");
+      if (!done && chunk === null)
+        throw support.coded(TypeError, "ERR_STREAM_NULL_VALUES", "May not write null values to stream");
       return done ? null : chunk;
     };
     const stream: Readable = new Readable({
       objectMode: true,
       highWaterMark: 1,
       ...options,
-      read: () => void next().then((chunk) => support.nextTick(() => stream.push(chunk)), (error) => stream.destroy(error)),
+      read: () =>
+        void next().then(
+          (chunk) => support.nextTick(() => stream.push(chunk)),
+          (error) => stream.destroy(error),
+        ),
       destroy(error: Error | null, done: (error: unknown) => void) {
-        Promise.resolve(iterator.return?.()).then(() => done(error), (late) => done(error ?? late));
+        Promise.resolve(iterator.return?.()).then(
+          () => done(error),
+          (late) => done(error ?? late),
+        );
       },
     });
     return stream;
@@ -262,11 +276,16 @@ function accept(stream: Readable, given: any, encoding: BufferEncoding | undefin
     if (given === undefined) return;
     if (typeof given === "string") chunk = first && state.decoder ? given : Buffer.from(given, encoding);
     else if (ArrayBuffer.isView(given)) chunk = Buffer.isBuffer(given) ? given : buffers.wrap(given);
-    else return base.fail(stream, support.wrongType("chunk", "of type string or an instance of Buffer or Uint8Array", given));
+    else
+      return base.fail(
+        stream,
+        support.wrongType("chunk", "of type string or an instance of Buffer or Uint8Array", given),
+      );
     if (state.decoder) chunk = state.decoder.write(chunk);
     if (chunk.length === 0) return;
   }
-  if (first ? state.endEmitted : state.ended) return base.fail(stream, support.coded(Error, "ERR_STREAM_PUSH_AFTER_EOF", "stream.push() after EOF"));
+  if (first ? state.endEmitted : state.ended)
+    return base.fail(stream, support.coded(Error, "ERR_STREAM_PUSH_AFTER_EOF", "stream.push() after EOF"));
   if (state.destroyed) return;
   if (state.flowing && state.length === 0 && !state.sync && stream.listenerCount("data") > 0) deliver(stream, chunk);
   else store(state, chunk, first);
@@ -346,9 +365,20 @@ base.mixIn(Readable, base.Lifecycle);
 const { prototype } = Readable;
 Object.assign(prototype, { addListener: prototype.on, off: prototype.removeListener });
 for (const [name, field] of Object.entries({
-  DidRead: "dataEmitted", Encoding: "encoding", Ended: "endEmitted", Flowing: "flowing", HighWaterMark: "highWaterMark", Length: "length", ObjectMode: "objectMode",
+  DidRead: "dataEmitted",
+  Encoding: "encoding",
+  Ended: "endEmitted",
+  Flowing: "flowing",
+  HighWaterMark: "highWaterMark",
+  Length: "length",
+  ObjectMode: "objectMode",
 })) {
-  Object.defineProperty(prototype, `readable${name}`, { configurable: true, get() { return this._readableState?.[field]; } });
+  Object.defineProperty(prototype, `readable${name}`, {
+    configurable: true,
+    get() {
+      return this._readableState?.[field];
+    },
+  });
 }
 for (const name of "compose drop every filter find flatMap forEach map reduce some take toArray".split(" ")) {
   const value = function (this: Readable, ...args: unknown[]) {

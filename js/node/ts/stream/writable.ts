@@ -28,7 +28,8 @@ class State extends base.Side {
 }
 
 const adapters = () => require<typeof import("./adapters")>("./adapters");
-const destroyedError = (action: string) => support.coded(Error, "ERR_STREAM_DESTROYED", `Cannot call ${action} after a stream was destroyed`);
+const destroyedError = (action: string) =>
+  support.coded(Error, "ERR_STREAM_DESTROYED", `Cannot call ${action} after a stream was destroyed`);
 
 class Writable extends base.Base {
   declare _writableState: State;
@@ -41,12 +42,15 @@ class Writable extends base.Base {
   }
 
   _write(chunk: any, encoding: string, done: Done): void {
-    if (!this._writev) throw support.coded(Error, "ERR_METHOD_NOT_IMPLEMENTED", "The _write() method is not implemented");
+    if (!this._writev)
+      throw support.coded(Error, "ERR_METHOD_NOT_IMPLEMENTED", "The _write() method is not implemented");
     this._writev([{ chunk, encoding }], done);
   }
 
   write(chunk: any, encoding?: string | Done | null, callback?: Done): boolean {
-    return typeof encoding === "function" ? enqueue(this, chunk, undefined, encoding) : enqueue(this, chunk, encoding, callback);
+    return typeof encoding === "function"
+      ? enqueue(this, chunk, undefined, encoding)
+      : enqueue(this, chunk, encoding, callback);
   }
 
   end(...args: any[]): this {
@@ -55,7 +59,11 @@ class Writable extends base.Base {
     const [chunk, encoding] = args.map((arg) => (arg === callback ? undefined : arg));
     if (chunk !== undefined && chunk !== null) enqueue(this, chunk, encoding);
     if (callback) {
-      if (state.finished) support.nextTick(callback, support.coded(Error, "ERR_STREAM_ALREADY_FINISHED", "Cannot call end after a stream was finished"));
+      if (state.finished)
+        support.nextTick(
+          callback,
+          support.coded(Error, "ERR_STREAM_ALREADY_FINISHED", "Cannot call end after a stream was finished"),
+        );
       else if (state.destroyed) support.nextTick(callback, destroyedError("end"));
       else state.onFinish.push(callback);
     }
@@ -106,12 +114,17 @@ class Writable extends base.Base {
 
   /** A duplex stream is writable without inheriting from this class. */
   static [Symbol.hasInstance](value: any): boolean {
-    return Object.prototype.isPrototypeOf.call(this.prototype, value) || (this.prototype === Writable.prototype && value?._writableState instanceof State);
+    return (
+      Object.prototype.isPrototypeOf.call(this.prototype, value) ||
+      (this.prototype === Writable.prototype && value?._writableState instanceof State)
+    );
   }
 }
 
 function init(stream: Writable, options?: Options): void {
-  stream._writableState = Object.assign(new State(options ?? {}, "writable"), { decodeStrings: options?.decodeStrings !== false });
+  stream._writableState = Object.assign(new State(options ?? {}, "writable"), {
+    decodeStrings: options?.decodeStrings !== false,
+  });
   base.start(stream, options ?? {});
   if (stream._construct) stream.once(base.CONSTRUCTED, () => proceed(stream));
 }
@@ -121,11 +134,16 @@ function enqueue(stream: Writable, chunk: any, encoding?: string | null, callbac
   if (chunk === null) throw support.coded(TypeError, "ERR_STREAM_NULL_VALUES", "May not write null values to stream");
   const write: Write = { chunk, encoding: encoding || state.defaultEncoding, callback };
   if (!state.objectMode && (typeof chunk !== "string" || state.decodeStrings)) {
-    write.chunk = typeof chunk !== "string" && Buffer.isBuffer(chunk) ? chunk : buffers.wrap(encodings.toBytes(chunk, write.encoding));
+    write.chunk =
+      typeof chunk !== "string" && Buffer.isBuffer(chunk)
+        ? chunk
+        : buffers.wrap(encodings.toBytes(chunk, write.encoding));
     write.encoding = "buffer";
   }
   if (state.ending || state.destroyed) {
-    const error = state.ending ? support.coded(Error, "ERR_STREAM_WRITE_AFTER_END", "write after end") : destroyedError("write");
+    const error = state.ending
+      ? support.coded(Error, "ERR_STREAM_WRITE_AFTER_END", "write after end")
+      : destroyedError("write");
     if (callback) support.nextTick(callback, error);
     base.fail(stream, error);
     return false;
@@ -145,10 +163,13 @@ function proceed(stream: Writable): void {
   while (idle() && state.buffered.length > 0) perform(stream, state.buffered.splice(0, stream._writev ? Infinity : 1));
   if (!idle() || !state.ending || state.unreported > 0 || state.finalCalled) return;
   state.finalCalled = true;
-  base.invoke((done) => (stream._final ? stream._final(done) : done()), (error) => {
-    if (error) base.fail(stream, error);
-    else support.nextTick(finish, stream);
-  });
+  base.invoke(
+    (done) => (stream._final ? stream._final(done) : done()),
+    (error) => {
+      if (error) base.fail(stream, error);
+      else support.nextTick(finish, stream);
+    },
+  );
 }
 
 function perform(stream: Writable, writes: Write[]): void {
@@ -199,9 +220,20 @@ function abandon(state: State): void {
 
 base.mixIn(Writable, base.Lifecycle);
 for (const [name, field] of Object.entries({
-  Corked: "corked", Ended: "ending", Finished: "finished", HighWaterMark: "highWaterMark", Length: "length", NeedDrain: "needDrain", ObjectMode: "objectMode",
+  Corked: "corked",
+  Ended: "ending",
+  Finished: "finished",
+  HighWaterMark: "highWaterMark",
+  Length: "length",
+  NeedDrain: "needDrain",
+  ObjectMode: "objectMode",
 })) {
-  Object.defineProperty(Writable.prototype, `writable${name}`, { configurable: true, get() { return this._writableState?.[field]; } });
+  Object.defineProperty(Writable.prototype, `writable${name}`, {
+    configurable: true,
+    get() {
+      return this._writableState?.[field];
+    },
+  });
 }
 
 export = Object.assign(support.callable(Writable, init), { prepare: init });

@@ -20,12 +20,19 @@ type Token =
 function tokenize(args: string[], options: Options): Token[] {
   const tokens: Token[] = [];
   let ended = false;
-  for (let next = 0; next < args.length; ) {
+  for (let next = 0; next < args.length;) {
     const index = next++;
     const arg = args[index];
     const option = (name: string, rawName: string, inline?: string) => {
       const value = inline ?? (options[name]?.type === "string" ? args[next++] : undefined);
-      tokens.push({ kind: "option", name, rawName, index, value, inlineValue: value === undefined ? undefined : inline !== undefined });
+      tokens.push({
+        kind: "option",
+        name,
+        rawName,
+        index,
+        value,
+        inlineValue: value === undefined ? undefined : inline !== undefined,
+      });
     };
     if (ended || !/^-./.test(arg)) tokens.push({ kind: "positional", index, value: arg });
     else if (arg === "--") ended = tokens.push({ kind: "option-terminator", index }) > 0;
@@ -56,7 +63,11 @@ function parseArgs(config: Config = {}) {
   const positionals: string[] = [];
   for (const token of tokens) {
     if (token.kind === "positional") {
-      if (!allowPositionals) refuse("UNEXPECTED_POSITIONAL", `Unexpected argument '${token.value}'. This command does not take positional arguments`);
+      if (!allowPositionals)
+        refuse(
+          "UNEXPECTED_POSITIONAL",
+          `Unexpected argument '${token.value}'. This command does not take positional arguments`,
+        );
       positionals.push(token.value);
     }
     if (token.kind !== "option") continue;
@@ -65,14 +76,16 @@ function parseArgs(config: Config = {}) {
     const { name, rawName, value } = token;
     const known = options[name];
     if (strict && !known) refuse("UNKNOWN_OPTION", `Unknown option '${rawName}'`);
-    if (strict && known.type === "boolean" && value !== undefined) refuse("INVALID_OPTION_VALUE", `Option '${rawName}' does not take an argument`);
+    if (strict && known.type === "boolean" && value !== undefined)
+      refuse("INVALID_OPTION_VALUE", `Option '${rawName}' does not take an argument`);
     if (strict && known.type === "string" && (value === undefined || (!token.inlineValue && /^-./.test(value)))) {
       refuse("INVALID_OPTION_VALUE", `Option '${rawName} <value>' argument missing`);
     }
     if (known?.multiple) (values[name] ??= []).push(value ?? !negated);
     else values[name] = value ?? !negated;
   }
-  for (const [name, option] of Object.entries(options)) if (option.default !== undefined) values[name] ??= option.default;
+  for (const [name, option] of Object.entries(options))
+    if (option.default !== undefined) values[name] ??= option.default;
   return config.tokens ? { values, positionals, tokens } : { values, positionals };
 }
 

@@ -25,16 +25,29 @@ function equal(left: any, right: any, mode: Mode, parents: [object, object][] = 
   } else if (types.isAnyArrayBuffer(left)) {
     return same(new Uint8Array(left), new Uint8Array(right));
   } else if (types.isDataView(left)) {
-    return same(...([left, right].map((view) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength)) as [object, object]));
+    return same(
+      ...([left, right].map((view) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength)) as [
+        object,
+        object,
+      ]),
+    );
   } else if (Array.isArray(left)) {
     if (!fits(left.length, right.length)) return false;
     if (mode === "partial") return pairUp([...left], right, same);
   }
 
-  const keysOf = (side: any) => Reflect.ownKeys(side).filter((key) =>
-    Object.prototype.propertyIsEnumerable.call(side, key) && (mode !== "loose" || typeof key === "string") && (mode !== "values" || side[key] !== undefined));
+  const keysOf = (side: any) =>
+    Reflect.ownKeys(side).filter(
+      (key) =>
+        Object.prototype.propertyIsEnumerable.call(side, key) &&
+        (mode !== "loose" || typeof key === "string") &&
+        (mode !== "values" || side[key] !== undefined),
+    );
   const keys = keysOf(right);
-  return fits(keysOf(left).length, keys.length) && keys.every((key) => Object.hasOwn(left, key) && same(left[key], right[key]));
+  return (
+    fits(keysOf(left).length, keys.length) &&
+    keys.every((key) => Object.hasOwn(left, key) && same(left[key], right[key]))
+  );
 }
 
 /** Whether each wanted item has a match of its own in `pool`, which this uses up. */

@@ -12,7 +12,10 @@ function numeric(value: unknown, convert: (value: any) => number): string {
 
 function text(value: any, options: object): string {
   if (typeof value === "number" || typeof value === "bigint") return numeric(value, Number);
-  const builtIn = typeof value === "object" && value !== null && (!value.toString || String(value.toString).includes("[native code]"));
+  const builtIn =
+    typeof value === "object" &&
+    value !== null &&
+    (!value.toString || String(value.toString).includes("[native code]"));
   return builtIn ? inspect(value, { ...options, depth: 0 }) : String(value);
 }
 

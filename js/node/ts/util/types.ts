@@ -3,8 +3,14 @@ import host = require("plugfold:host");
 type Test = (value: unknown) => boolean;
 
 const tagOf = (value: unknown) => (Object(value) === value ? Object.prototype.toString.call(value).slice(8, -1) : "");
-const tagged = (...tags: string[]): Test => (value) => tags.includes(tagOf(value));
-const typedName = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Uint8Array.prototype), Symbol.toStringTag)!.get!;
+const tagged =
+  (...tags: string[]): Test =>
+  (value) =>
+    tags.includes(tagOf(value));
+const typedName = Object.getOwnPropertyDescriptor(
+  Object.getPrototypeOf(Uint8Array.prototype),
+  Symbol.toStringTag,
+)!.get!;
 
 /** A tag can be forged or inherited, so this tries a method that only the real thing accepts. */
 function branded(Class: Function, member: string): Test {
@@ -31,7 +37,9 @@ const TYPED = "BigInt64 BigUint64 Float16 Float32 Float64 Int8 Int16 Int32 Uint8
 
 export = {
   ...boxes,
-  ...Object.fromEntries(TYPED.map((kind) => [`is${kind}Array`, (value: unknown) => typedName.call(value) === `${kind}Array`])),
+  ...Object.fromEntries(
+    TYPED.map((kind) => [`is${kind}Array`, (value: unknown) => typedName.call(value) === `${kind}Array`]),
+  ),
   isAnyArrayBuffer: tagged("ArrayBuffer", "SharedArrayBuffer"),
   isArgumentsObject: tagged("Arguments"),
   isArrayBuffer: branded(ArrayBuffer, "byteLength"),
