@@ -41,7 +41,7 @@ pub const LAYER: Layer = Layer {
         ("navigator", navigator::ops),
         ("net", net::ops),
         ("random", crypto::random_ops),
-        ("text", text::ops),
+        ("encoding", text::ops),
         ("tls", net::tls::ops),
         ("url", url::ops),
         ("wasm", wasm::ops),

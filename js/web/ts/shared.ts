@@ -65,12 +65,12 @@ function view(value: unknown, name = "data"): Uint8Array {
 }
 
 function utf8(text: string): Uint8Array {
-  return host.native<{ encode(text: string): Uint8Array }>("text").encode(text)
+  return host.native<{ encode(text: string): Uint8Array }>("encoding").encode(text)
 }
 
 /** Decodes UTF-8 and drops a byte order mark. */
 function fromUtf8(bytes: Uint8Array): string {
-  return host.native<{ utf8(bytes: Uint8Array): string }>("text").utf8(bytes)
+  return host.native<{ utf8(bytes: Uint8Array): string }>("encoding").utf8(bytes)
 }
 
 /** The bytes of a string, buffer or view. */

@@ -8,7 +8,7 @@ const ops = host.native<{
   encodingName(label: string): string | undefined
   decoder(encoding: string, keepBom: boolean): object
   decode(decoder: object, bytes: Uint8Array, last: boolean, fatal: boolean): string | undefined
-}>("text")
+}>("encoding")
 
 class TextEncoder {
   get encoding(): string {

@@ -1,20 +1,14 @@
 // What the scripts share. They use only standard APIs, so that `bun FILE` checks their expectations.
 import assert from "node:assert/strict"
 
-let running
-process.on("exit", (code) => {
-  if (running && !code) throw new Error(`"${running}" never finished`)
-})
-
 export async function test(name, run) {
-  running = name
   try {
     await run()
   } catch (error) {
-    console.error(`FAILED: ${name}\n`, error)
-    process.exitCode = 1
+    console.error(`FAILED: ${name}
+`, error)
+    throw error
   }
-  running = undefined
 }
 
 export const same = assert.deepEqual
