@@ -39,7 +39,9 @@ fn every_case_gives_its_expected_answers() {
     let mut names: Vec<_> = names.filter(|name| name.starts_with(&prefix)).collect();
     assert!(!names.is_empty(), "no case starts with {prefix:?}");
     names.sort();
-    names.retain(|name| panic::catch_unwind(|| check(&cases.join(name))).inspect_err(|_| eprintln!("in {name}\n")).is_err());
+    names.retain(|name| {
+        panic::catch_unwind(|| check(&cases.join(name))).inspect_err(|_| eprintln!("in {name}\n")).is_err()
+    });
     assert!(names.is_empty(), "failed: {names:?}");
 }
 
@@ -91,7 +93,8 @@ fn lay_out(folder: &Path, case: &Value) -> (Project, bool) {
     project.cwd = project.root.join(text(&case["cwd"]));
     for (name, value) in case["env"].as_object().unwrap() {
         let root = project.root.display();
-        let value = text(value).replace("$PROJECT", &format!("{root}/project")).replace("$HOME", &format!("{root}/home"));
+        let value =
+            text(value).replace("$PROJECT", &format!("{root}/project")).replace("$HOME", &format!("{root}/home"));
         project.env.insert(name.clone(), value);
     }
     (project, has_timers)
@@ -122,7 +125,8 @@ impl Observer<'_> {
     }
 
     fn portable(&self, value: &Value) -> Value {
-        static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b(ses|msg|prt|per|tool|call)_[0-9A-Za-z]{26}\b").unwrap());
+        static ID: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\b(ses|msg|prt|per|tool|call)_[0-9A-Za-z]{26}\b").unwrap());
         serde_json::from_str(&ID.replace_all(&self.placeholders(&value.to_string()), "$$ID")).unwrap()
     }
 

@@ -7,6 +7,7 @@ use std::{
     net::TcpStream,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    sync::{Mutex, mpsc},
     time::{Duration, Instant},
 };
 
@@ -98,6 +99,11 @@ impl Project {
         command
     }
 
+    /// The library, ready to open this project with the binary's environment.
+    pub fn builder(&self) -> plugfold::Builder {
+        plugfold::Runtime::builder(&self.cwd).env(self.env.iter().collect())
+    }
+
     /// Runs the binary to its end.
     pub fn run(&self, args: &[&str]) -> Ran {
         let output = self.command(args).output().unwrap();
@@ -119,11 +125,12 @@ impl Project {
     pub fn start(&self, args: &[&str]) -> Running {
         let log = tempfile::NamedTempFile::new_in(&self.root).unwrap();
         let mut command = self.command(args);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        let (sender, lines) = std::sync::mpsc::channel();
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let (sender, lines) = mpsc::channel();
         let stdout = BufReader::new(child.stdout.take().unwrap());
         std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Running { child, lines, log }
+        Running { child, lines: Mutex::new(lines), log }
     }
 
     /// Starts `plugfold serve` on a free port, and waits until it has loaded.
@@ -159,7 +166,7 @@ impl Ran {
 /// A running command. Dropping it kills it.
 pub struct Running {
     pub child: Child,
-    lines: std::sync::mpsc::Receiver<String>,
+    lines: Mutex<mpsc::Receiver<String>>,
     log: tempfile::NamedTempFile,
 }
 
@@ -167,7 +174,11 @@ impl Running {
     /// Waits for the next line of its stdout.
     #[track_caller]
     pub fn line(&self) -> String {
-        self.lines.recv_timeout(PATIENCE).unwrap_or_else(|error| panic!("{error}; stderr:\n{}", self.log()))
+        self.lines
+            .lock()
+            .unwrap()
+            .recv_timeout(PATIENCE)
+            .unwrap_or_else(|error| panic!("{error}; stderr:\n{}", self.log()))
     }
 
     /// Its stderr so far.
@@ -268,4 +279,20 @@ pub fn mentions(text: impl ToString, pieces: &[&str]) {
     for piece in pieces {
         assert!(text.contains(piece), "{piece:?} is missing from:\n{text}");
     }
+}
+
+/// A V2 plugin that sets one agent's description.
+pub fn describer(id: &str, agent: &str, description: &str) -> String {
+    format!(
+        "export default {{ id: {id:?}, async setup(ctx: any) {{
+           await ctx.agent.transform((agents: any) => agents.update({agent:?}, (it: any) => {{ it.description = {description:?} }}))
+         }} }}\n"
+    )
+}
+
+/// A tool file that needs no package. `body` sees `args` and `context`.
+pub fn tool(body: &str) -> String {
+    format!(
+        "export default {{ description: 'A tool', args: {{}}, async execute(args: any, context: any) {{ {body} }} }}\n"
+    )
 }

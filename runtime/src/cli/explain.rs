@@ -1,0 +1,47 @@
+//! `plugfold explain`.
+
+use std::{path::Path, process::ExitCode};
+
+use serde_json::Value;
+
+use super::{
+    Outcome, Session, difference,
+    output::{BOLD, DIM, YELLOW},
+};
+
+pub(super) async fn run(path: &str, cli: &Session) -> Outcome {
+    let (out, mut explanation) = (&cli.out, cli.open().await?.explain(path).await?);
+    // The value has come out from under its name, which may be all that marks it as a secret.
+    let name = explanation.field.iter().rfind(|name| name.parse::<usize>().is_err()).cloned().unwrap_or_default();
+    let writers = explanation.writers.iter_mut().flat_map(|writer| [&mut writer.before, &mut writer.after]);
+    for value in writers.chain([&mut explanation.value]).flatten() {
+        *value = out.mask(&name, value.take());
+    }
+    if cli.json {
+        out.json(&explanation)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let now = match &explanation.value {
+        None if explanation.writers.is_empty() => " was never set".to_owned(),
+        None => " is unset".to_owned(),
+        Some(value @ (Value::Object(_) | Value::Array(_))) if value.to_string().len() > 100 => String::new(),
+        Some(value) => format!(" = {}", out.inline(&name, value)),
+    };
+    let mut lines = vec![format!("{BOLD}{}{BOLD:#}{now}", out.clean(&explanation.path))];
+    lines.extend(explanation.absent.map(|why| format!("{YELLOW}Not listed{YELLOW:#}: {}", out.clean(why))));
+    for (index, writer) in explanation.writers.iter().enumerate() {
+        let plugin = out.clean(out.path(Path::new(&*writer.plugin)));
+        let place =
+            writer.location.as_ref().map(|location| out.clean(out.place(location))).filter(|place| *place != plugin);
+        let place = place.map(|place| format!("  {DIM}{place}{DIM:#}")).unwrap_or_default();
+        lines.push(format!("\n{}. {BOLD}{plugin}{BOLD:#}{place}", index + 1));
+        let mut changes = difference::lines(&name, writer.before.as_ref(), writer.after.as_ref(), out);
+        if changes.is_empty() {
+            changes.push("changed a secret".into());
+        }
+        lines.extend(changes.into_iter().map(|change| format!("   {change}")));
+    }
+    out.styled(&lines.join("\n"))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,193 @@
+//! Finds keys and tokens in what is about to be printed.
+//!
+//! A secret is known by the name that it stands under (`apiKey`, `Authorization`, `GITHUB_TOKEN`), by its form
+//! (`Bearer …`, a password in a URL), or by its value once that has been seen under such a name.
+
+use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
+
+use heck::ToSnakeCase;
+use regex_lite::Regex;
+use serde_json::Value;
+
+const MASK: &str = "***";
+
+/// A shorter value turns up in ordinary text by chance, so it is masked only under its name.
+const SHORTEST_KNOWN: usize = 8;
+
+/// The secret values that have been seen so far.
+#[derive(Default)]
+pub(super) struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    /// Remembers `value` if `name` marks it as a secret.
+    pub fn learn(&mut self, name: &str, value: &str) {
+        if value.len() >= SHORTEST_KNOWN && is_secret(name, value) {
+            // "Bearer abc" also gives away "abc".
+            let token = value.rsplit(' ').next().filter(|token| token.len() >= SHORTEST_KNOWN);
+            self.0.insert(token.unwrap_or(value).to_owned());
+        }
+    }
+
+    /// Remembers the secrets in a value that stands under `name`.
+    pub fn learn_json(&mut self, name: &str, value: &Value) {
+        match value {
+            Value::String(text) => self.learn(name, text),
+            Value::Array(items) => items.iter().for_each(|item| self.learn_json(name, item)),
+            Value::Object(fields) => fields.iter().for_each(|(name, value)| self.learn_json(name, value)),
+            _ => {}
+        }
+    }
+
+    /// Masks the secrets in a value that stands under `name`.
+    pub fn mask_json(&self, name: &str, value: &mut Value) {
+        match value {
+            Value::String(text) if is_secret(name, text) => *text = MASK.into(),
+            Value::String(text) => *text = self.mask(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(name, item)),
+            Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| self.mask_json(name, value)),
+            _ => {}
+        }
+    }
+
+    /// Masks the secrets in a message.
+    pub fn mask(&self, text: &str) -> String {
+        replace(text, self.find(text, Syntax::Prose), |_| MASK.into())
+    }
+
+    /// Masks a line of a user's file character for character, so that columns stay true.
+    pub fn mask_source(&self, line: &str, is_script: bool) -> String {
+        let syntax = if is_script { Syntax::Script } else { Syntax::Data };
+        replace(line, self.find(line, syntax), |secret| "*".repeat(secret.chars().count()))
+    }
+
+    fn find(&self, text: &str, syntax: Syntax) -> Vec<Range<usize>> {
+        static BY_FORM: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(
+                r"\b(?:Bearer|Basic) ([\w.~+/=-]*[\d._~+/=-][\w.~+/=-]{3,})|://[^\s/:@]*:([^\s/@]+)@|://([\w-]{20,})@",
+            )
+            .unwrap()
+        });
+        static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"([\w-]+)(["']?\s*[:=]\s*)"#).unwrap());
+        static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"^(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|`([^`$\n]*)|([^\s"'`&,;{}\[\]]+))"#).unwrap()
+        });
+
+        let known = self.0.iter().flat_map(|secret| text.match_indices(secret));
+        let mut found: Vec<_> = known.map(|(start, secret)| start..start + secret.len()).collect();
+        let group =
+            |captures: &regex_lite::Captures| captures.iter().skip(1).flatten().next().map(|group| group.range());
+        if ["Bearer ", "Basic ", "@"].iter().any(|sign| text.contains(sign)) {
+            found.extend(BY_FORM.captures_iter(text).filter_map(|captures| group(&captures)));
+        }
+        let lower = text.to_ascii_lowercase();
+        if !WORDS.iter().any(|word| lower.contains(word)) {
+            return found;
+        }
+        for pair in NAME.captures_iter(text).filter(|pair| is_secret_name(&pair[1])) {
+            let start = pair.get(2).map_or(0, |separator| separator.end());
+            let Some(value) = VALUE.captures(&text[start..]) else { continue };
+            let (name, separator, is_bare) = (&pair[1], &pair[2], value.get(4).is_some());
+            let is_pair = match syntax {
+                Syntax::Data => true,
+                Syntax::Script => !is_bare,
+                // Messages say "unknown key: x" and "unexpected token: y".
+                Syntax::Prose => separator == "=" || !is_bare && !(separator == ": " && is_in_sentence(text, &pair)),
+            };
+            let range = group(&value).map(|range| start + range.start..start + range.end);
+            found.extend(range.filter(|range| is_pair && is_secret(name, &text[range.clone()])));
+        }
+        found
+    }
+}
+
+/// Whether a word and a space come before the name.
+fn is_in_sentence(text: &str, pair: &regex_lite::Captures) -> bool {
+    let before = pair.get(1).and_then(|name| text[..name.start()].strip_suffix(' '));
+    ["key", "token"].contains(&&pair[1]) && before.is_some_and(|before| before.ends_with(char::is_alphabetic))
+}
+
+/// Decides whether an unquoted value after a secret's name is the secret.
+#[derive(Clone, Copy)]
+enum Syntax {
+    Prose,
+    Script,
+    Data,
+}
+
+const WORDS: [&str; 9] = ["key", "token", "secret", "password", "passwd", "passphrase", "auth", "cookie", "credential"];
+
+fn is_secret(name: &str, value: &str) -> bool {
+    let is_placeholder = ["{env:", "{file:"].iter().any(|start| value.starts_with(start)) && value.ends_with('}');
+    // A tool or a file pattern may well be called "secrets"; its permission is no secret.
+    !["", "allow", "ask", "deny"].contains(&value) && !is_placeholder && is_secret_name(name)
+}
+
+fn is_secret_name(name: &str) -> bool {
+    const GLUED: [&str; 6] = ["apikey", "token", "secret", "password", "authorization", "credentials"];
+    const NOT_THE_THING: [&str; 10] =
+        ["url", "endpoint", "path", "file", "dir", "sock", "name", "type", "method", "mode"];
+    let name = name.to_snake_case();
+    let is_about_one = name.rsplit('_').next().is_some_and(|last| NOT_THE_THING.contains(&last));
+    let marks = |word: &str| WORDS.contains(&word) || word == "pat" || GLUED.iter().any(|end| word.ends_with(end));
+    !is_about_one && (name.split('_').any(marks) || ["access", "refresh"].contains(&&*name))
+}
+
+fn replace(text: &str, mut ranges: Vec<Range<usize>>, mask: impl Fn(&str) -> String) -> String {
+    ranges.sort_by_key(|range| (range.start, usize::MAX - range.end));
+    let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+    for range in ranges {
+        if range.end > done {
+            let start = range.start.max(done);
+            masked += &text[done..start];
+            masked += &mask(&text[start..range.end]);
+            done = range.end;
+        }
+    }
+    masked + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn messages_lose_their_secrets_and_nothing_else() {
+        let mut secrets = Secrets::default();
+        secrets.learn("Authorization", "Bearer abcdefghij");
+        secrets.learn("HOME", "/home/somebody");
+        for (text, masked) in [
+            ("sent abcdefghij from /home/somebody", "sent *** from /home/somebody"),
+            ("Bearer sk-123456 was refused", "Bearer *** was refused"),
+            ("https://me:hunter2@example.com/?api_key=abc&page=2", "https://me:***@example.com/?api_key=***&page=2"),
+            (
+                r#"{"apiKey":"a\"b","name":"c"} { token: "x", xApiKey: 'y' }"#,
+                r#"{"apiKey":"***","name":"c"} { token: "***", xApiKey: '***' }"#,
+            ),
+            ("unknown key: modle; Basic authentication failed", "unknown key: modle; Basic authentication failed"),
+        ] {
+            assert_eq!(secrets.mask(text), masked);
+        }
+    }
+
+    #[test]
+    fn source_lines_keep_their_columns() {
+        let mask = |line, is_script| Secrets::default().mask_source(line, is_script);
+        assert_eq!(mask(r#""apiKey": "clé" "next": 1"#, false), r#""apiKey": "***" "next": 1"#);
+        assert_eq!(mask(r#""apiKey": "unclosed"#, false), r#""apiKey": "********"#);
+        assert_eq!(mask(r#""apiKey": "{env:KEY}""#, false), r#""apiKey": "{env:KEY}""#);
+        assert_eq!(mask("  api_key: abcd", false), "  api_key: ****");
+        assert_eq!(mask("const token: string = read('x')", true), "const token: string = read('x')");
+    }
+
+    #[test]
+    fn json_is_masked_by_name() {
+        let mut value = json!({ "x-api-key": "k", "maxTokens": 5, "tokenUrl": "u", "*.key": "deny", "author": "a" });
+        Secrets::default().mask_json("", &mut value);
+        assert_eq!(
+            value,
+            json!({ "x-api-key": "***", "maxTokens": 5, "tokenUrl": "u", "*.key": "deny", "author": "a" })
+        );
+    }
+}
