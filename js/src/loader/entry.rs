@@ -31,7 +31,7 @@ impl Entry {
     /// The entry of a local file or folder. A file is its own entry, whatever manifest lies beside it.
     pub fn local(path: &Path, half: Half) -> Result<Self, Problem> {
         if path.is_dir() && path.join("package.json").is_file() {
-            return Package::read(path)?.entry(half);
+            return Package::read(path)?.entry(half, true);
         }
         let file = script(path).and_then(|file| file.canonicalize().ok()).ok_or_else(|| {
             let problem = if path.is_dir() {
@@ -49,7 +49,7 @@ impl Entry {
     /// The entry of an installed package, if this host is one that it supports.
     pub fn package(folder: &Path, half: Half) -> Result<Self, Problem> {
         let package = Package::read(folder)?;
-        let entry = package.entry(half)?;
+        let entry = package.entry(half, false)?;
         package.check_engine()?;
         Ok(entry)
     }
@@ -78,7 +78,7 @@ impl Package {
         Ok(Self { root, manifest: manifest.unwrap_or_default().json })
     }
 
-    fn entry(&self, half: Half) -> Result<Entry, Problem> {
+    fn entry(&self, half: Half, is_local: bool) -> Result<Entry, Problem> {
         let key = if half == Half::Server { "./server" } else { "./tui" };
         let export = &self.manifest["exports"][key];
         let exported = [export, &export["import"], &export["default"]].into_iter().find_map(Value::as_str);
@@ -89,8 +89,8 @@ impl Package {
                 self.problem("entry-missing", format!("the entry {named:?} does not exist"))
                     .help("build the package, or correct its package.json")
             })?,
-            None => self.unnamed(half).ok_or_else(|| {
-                self.problem("entry-missing", "the package names no entry and has no index file")
+            None => self.unnamed(half, is_local).ok_or_else(|| {
+                self.problem("entry-missing", "the package has no entry for OpenCode to load")
                     .help(format!("set exports[{key:?}]{}", if half == Half::Server { " or main" } else { "" }))
             })?,
         };
@@ -101,8 +101,12 @@ impl Package {
         Ok(Entry { file, version: self.manifest["version"].as_str().map(str::to_owned) })
     }
 
-    /// What Bun finds when it imports the folder itself.
-    fn unnamed(&self, half: Half) -> Option<PathBuf> {
+    /// What Bun finds when it imports the folder itself. OpenCode does not try that with a package that has
+    /// `exports`, and never reads `exports["."]`, which is as likely to be a library.
+    fn unnamed(&self, half: Half, is_local: bool) -> Option<PathBuf> {
+        if !self.manifest["exports"].is_null() {
+            return index(&self.root).filter(|_| is_local);
+        }
         let module = self.manifest["module"].as_str().filter(|_| half == Half::Server);
         module.and_then(|module| script(&self.root.join(module))).or_else(|| index(&self.root))
     }
@@ -171,6 +175,7 @@ mod tests {
             (r#"{"exports": {".": "./server.js"}, "main": "main"}"#, "main.js"),
             ("\u{feff}{\r\n\"main\": \"lib\"}", "lib/index.js"),
             (r#"{"module": "main.js"}"#, "main.js"),
+            (r#"{"exports": {".": "./main.js"}}"#, "entry entry-missing"),
             ("{}", "index.ts"),
             ("[]", "index.ts"),
             (r#"{"main": "absent.js"}"#, "entry entry-missing"),
