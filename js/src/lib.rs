@@ -6,7 +6,6 @@
 mod active;
 mod aisdk;
 mod loader;
-mod no_web;
 mod tools;
 mod v1;
 mod v2;
@@ -14,7 +13,7 @@ mod v2;
 pub use aisdk::LanguageModel;
 pub use loader::{JsLoader, OPENCODE_VERSION, Options};
 pub use plugfold_sandbox::{Layer, Output, Stream, executor};
-pub use crate::no_web::{Body, Handler};
+pub use plugfold_web::{Body, Handler};
 
 #[derive(rust_embed::Embed)]
 #[folder = "ts"]
@@ -36,5 +35,5 @@ const LAYER: Layer = Layer {
 
 /// Everything that a plugin's sandbox offers: the Node, Bun and web APIs, and the adapters' own modules.
 pub fn layers() -> Vec<Layer> {
-    vec![plugfold_node::LAYER, LAYER, v2::LAYER]
+    vec![plugfold_web::LAYER, plugfold_node::LAYER, LAYER, v2::LAYER]
 }

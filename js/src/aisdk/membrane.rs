@@ -6,7 +6,7 @@ use plugfold_core::Problem;
 use plugfold_sandbox::{
     Bytes, Deadline, Handle, Ops, Sandbox, Thrown, WeakSandbox, blocking, from_js, promise, require, to_js,
 };
-use crate::no_web::{Handler, fetch_function};
+use plugfold_web::{Handler, fetch_function};
 use rquickjs::{Class, Ctx, FromJs, Function, IntoJs, JsLifetime, Object, Result, Value, class::Trace, convert::List};
 use serde_json::Value as Json;
 

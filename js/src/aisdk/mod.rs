@@ -15,7 +15,7 @@ use plugfold_core::{
 };
 use plugfold_npm::Spec;
 use plugfold_sandbox::{Deadline, Handle, Sandbox, import_now, require};
-use crate::no_web::{Body, Handler};
+use plugfold_web::{Body, Handler};
 use rquickjs::{Ctx, Function, Object, Value, convert::List};
 use serde::Serialize;
 use serde_json::{Value as Json, json};

@@ -25,7 +25,7 @@ use plugfold_core::{
 };
 use plugfold_npm::{Npm, Spec};
 use plugfold_sandbox::{Host, HostOptions, Limits, Output, executor};
-use crate::no_web::Handler;
+use plugfold_web::Handler;
 pub(crate) use script::{Script, supervise};
 pub(crate) use shape::{Export, method};
 use tokio_util::task::AbortOnDropHandle;

@@ -12,7 +12,7 @@ use plugfold_core::{
     },
 };
 use plugfold_sandbox::{Deadline, Handle, Serde, Thrown, from_js, function_location, promise, to_js};
-use crate::no_web::{Body, call_fetch};
+use plugfold_web::{Body, call_fetch};
 use rquickjs::{Ctx, Function, Object, Result, Value};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};

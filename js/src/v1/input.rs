@@ -6,7 +6,7 @@ use http::{Method as Verb, Request, Response, StatusCode, header::CONTENT_TYPE};
 use parking_lot::Mutex;
 use plugfold_core::{BoxError, Problem};
 use plugfold_sandbox::{Handle, Serde, require, to_js};
-use crate::no_web::{Body, Handler, fetch_function, route_origin};
+use plugfold_web::{Body, Handler, fetch_function, route_origin};
 use rquickjs::{Ctx, Function, Object, Value};
 use serde_json::{Value as Json, json};
 
