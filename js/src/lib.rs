@@ -7,11 +7,13 @@ mod active;
 mod aisdk;
 mod loader;
 mod tools;
+mod tui;
 mod v1;
 mod v2;
 
 pub use aisdk::LanguageModel;
-pub use loader::{JsLoader, OPENCODE_VERSION, Options};
+pub use loader::{JsLoader, OPENCODE_VERSION, Options, TuiLoader};
+pub use tui::{TuiApi, TuiAttach, TuiReply, TuiScript};
 pub use plugfold_sandbox::{Layer, Output, Stream, executor};
 pub use plugfold_web::{Body, Handler};
 
@@ -26,6 +28,9 @@ const LAYER: Layer = Layer {
     modules: &[
         ("plugfold:tools", "tools/index.ts"),
         ("plugfold:v1-input", "v1/input.ts"),
+        ("plugfold:tui", "tui/index.ts"),
+        ("plugfold:solid", "tui/solid.ts"),
+        ("plugfold:opentui", "tui/opentui.ts"),
         ("plugfold:aisdk", "aisdk/index.ts"),
         ("plugfold:membrane", "aisdk/membrane.ts"),
     ],

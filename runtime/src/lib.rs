@@ -30,6 +30,7 @@ mod listing;
 pub mod mcp;
 mod runtime;
 mod tools;
+pub mod tui;
 
 pub use builder::Builder;
 pub use error::Error;

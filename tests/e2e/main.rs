@@ -9,3 +9,4 @@ mod library;
 mod reports;
 mod soak;
 mod support;
+mod tui;

@@ -6,6 +6,7 @@ mod packages;
 mod project;
 mod script;
 mod shape;
+mod tui;
 
 use std::{
     collections::BTreeMap,
@@ -29,6 +30,7 @@ use plugfold_web::Handler;
 pub(crate) use script::{Script, supervise};
 pub(crate) use shape::{Export, method};
 use tokio_util::task::AbortOnDropHandle;
+pub use tui::TuiLoader;
 
 /// Runs plugins and tool files in QuickJS sandboxes. Clones are the same loader.
 #[derive(Clone)]
@@ -63,6 +65,8 @@ pub(crate) struct Shared {
     pub packages: Arc<Packages>,
     pub transport: OnceLock<Handler>,
     pub project_id: OnceLock<String>,
+    /// Set in the loader of TUI plugins.
+    pub tui: Option<crate::TuiAttach>,
 }
 
 impl Options {
@@ -86,7 +90,13 @@ impl Options {
 impl JsLoader {
     /// Starts no thread and touches no file.
     pub fn new(options: Options) -> Self {
-        let packages = Arc::new(Packages::new(&options));
+        Self::with(options, None)
+    }
+
+    fn with(options: Options, tui: Option<crate::TuiAttach>) -> Self {
+        let (aliases, built_in) =
+            if tui.is_some() { (crate::tui::ALIASES, crate::tui::PACKAGES) } else { Default::default() };
+        let packages = Arc::new(Packages::new(&options, built_in));
         let host = Host::new(HostOptions {
             env: options.env.clone(),
             cwd: options.directory.clone(),
@@ -95,10 +105,10 @@ impl JsLoader {
             layers: crate::layers(),
             packages: Some(packages.clone()),
             output: options.output.clone().unwrap_or_else(|| HostOptions::default().output),
-            ..HostOptions::default()
+            aliases: aliases.to_vec(),
         });
         let (transport, project_id) = Default::default();
-        Self(Arc::new(Shared { options, host, packages, transport, project_id }))
+        Self(Arc::new(Shared { options, host, packages, transport, project_id, tui }))
     }
 
     /// Sets what answers the requests of plugins' `client`, and those to their `serverUrl`. It is called while

@@ -11,7 +11,7 @@ use std::{
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use plugfold_core::Problem;
-use plugfold_npm::Npm;
+use plugfold_npm::{Npm, Spec};
 use plugfold_sandbox::import_now;
 use rquickjs::{Ctx, Object};
 use xxhash_rust::xxh3::xxh3_128;
@@ -25,18 +25,21 @@ pub(crate) struct Packages {
     owners: Arc<Mutex<HashMap<PathBuf, PathBuf>>>,
     /// A file that belongs to nobody, so that its imports come from the cache.
     neutral: PathBuf,
+    /// Names and specs of further packages that scripts may import without depending on them.
+    built_in: &'static [(&'static str, &'static str)],
 }
 
 /// A package that OpenCode has built in, and that plugfold loads into a sandbox when it is needed.
 #[derive(Clone, Copy)]
 pub(crate) enum Library {
     Zod,
-    Sdk,
+    /// The SDK's client, by its module.
+    Sdk(&'static str),
 }
 
 impl Packages {
-    pub(super) fn new(options: &Options) -> Self {
-        Self { npm: options.npm.clone(), owners: Arc::default(), neutral: options.cache.join("host.js") }
+    pub(super) fn new(options: &Options, built_in: &'static [(&'static str, &'static str)]) -> Self {
+        Self { npm: options.npm.clone(), owners: Arc::default(), neutral: options.cache.join("host.js"), built_in }
     }
 
     /// Lets the local files of a script use the dependencies of the config folder that declares it.
@@ -74,11 +77,10 @@ impl Packages {
                 own.map_or_else(|| of_api(&self.neutral), Ok)
             }
             // The host's own version comes first, since a plugin may have pinned a far older one.
-            Library::Sdk => {
+            Library::Sdk(module) => {
                 let cached = matches!(self.npm.supplied("@opencode-ai/sdk", None), Ok(Some(_)));
-                let own =
-                    (!cached && near("@opencode-ai/sdk")).then(|| recover(attempt("@opencode-ai/sdk/client", user)));
-                own.flatten().map_or_else(|| attempt("@opencode-ai/sdk/client", &self.neutral), Ok)
+                let own = (!cached && near("@opencode-ai/sdk")).then(|| recover(attempt(module, user)));
+                own.flatten().map_or_else(|| attempt(module, &self.neutral), Ok)
             }
         }
     }
@@ -89,8 +91,13 @@ impl plugfold_sandbox::Packages for Packages {
         let owner = Some(self.owners.lock()).and_then(|all| importer.ancestors().find_map(|it| all.get(it)).cloned());
         let (npm, owners, package) = (self.npm.clone(), self.owners.clone(), package.to_owned());
         let links = self.neutral.with_file_name("links");
+        let built_in = self.built_in.iter().find(|(name, _)| *name == package);
         Box::pin(async move {
-            let Some(folder) = npm.supply(&package, owner.as_deref()).await? else { return Ok(None) };
+            let folder = match (npm.supply(&package, owner.as_deref()).await?, built_in) {
+                (Some(folder), _) => folder,
+                (None, Some((_, spec))) => npm.package(&Spec::parse(spec, &links)?).await?,
+                (None, None) => return Ok(None),
+            };
             claim_package(&owners, &folder);
             if folder.ends_with(Path::new("node_modules").join(&package)) {
                 return Ok(Some(folder));

@@ -110,6 +110,7 @@ impl Script {
                     .await?
             }
             Shape::V1(factories) => v1::set_up(&active(sandbox), &factories, &deadline).await?,
+            Shape::Tui(module) => crate::tui::set_up(&active(sandbox), &module, &deadline).await?,
             Shape::Tools(definitions) => tools::register(&active(sandbox), &definitions, &deadline).await?,
         }
         let supervisor = ctx.clone();

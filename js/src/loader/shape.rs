@@ -32,6 +32,8 @@ pub(super) enum Shape {
     V1(Vec<Export>),
     /// Tool definitions, named by their ids.
     Tools(Vec<Export>),
+    /// An object with `tui`.
+    Tui(Handle),
 }
 
 /// An exported value.
@@ -51,6 +53,9 @@ pub(super) fn recognise<'js>(namespace: &Object<'js>, declaration: &Declaration,
         return tool_file(namespace, declaration.path().unwrap_or(file)).map(Ok);
     }
     let default = namespace.get::<_, Value>("default")?.into_object().filter(|object| !object.is_function());
+    if declaration.kind == DeclarationKind::Tui {
+        return tui_form(default, declaration);
+    }
     let mut module = match default {
         Some(object) if has_any(&object, &["id", "server", "tui", "setup", "effect"])? => {
             object_form(object, declaration)
@@ -82,21 +87,49 @@ fn object_form(object: Object<'_>, declaration: &Declaration) -> Result<Recognis
     };
     let location = function_location(main);
     if server.is_some() && has_tui {
-        let problem = wrong("the default export has both `server` and `tui`").at(location);
-        return Ok(Err(problem.help("put them in two files, named by exports[\"./server\"] and exports[\"./tui\"]")));
+        return Ok(Err(both_halves().at(location)));
     }
-    let declared: Value = object.get("id")?;
-    let id = if declared.is_string() { Some(declared.get::<Text>()?.0.trim().to_owned()) } else { None };
-    let named_by_package = declared.is_undefined() && matches!(declaration.target, Target::Package(_));
-    if id.as_ref().is_none_or(String::is_empty) && !named_by_package {
-        let problem = Problem::error("plugin-no-id", "the default export needs an `id` that is a string and not blank");
-        return Ok(Err(problem.at(location).help("add one, such as id: \"my-plugin\"")));
-    }
+    let id = match declared_id(&object, declaration)? {
+        Ok(id) => id,
+        Err(problem) => return Ok(Err(problem.at(location))),
+    };
     let shape = match server {
         Some(server) => Shape::V1(vec![export("server", server)]),
         None => Shape::V2(Handle::new(&object.ctx().clone(), object)),
     };
     Ok(Ok(Module { id, location, ..Module::new(shape) }))
+}
+
+fn tui_form(default: Option<Object<'_>>, declaration: &Declaration) -> Result<Recognised> {
+    let main = default.as_ref().map(|object| method(object, "tui")).transpose()?.flatten();
+    let Some((object, main)) = default.zip(main) else {
+        let help = "write export default { id: \"my-plugin\", tui }; a server plugin belongs in opencode.json";
+        return Ok(Err(wrong("the default export has no `tui` function").help(help)));
+    };
+    let location = function_location(&main);
+    if has_any(&object, &["server"])? {
+        return Ok(Err(both_halves().at(location)));
+    }
+    let shape = Shape::Tui(Handle::new(object.ctx(), object.clone()));
+    let id = declared_id(&object, declaration)?.map_err(|problem| problem.at(location.clone()));
+    Ok(id.map(|id| Module { id, location, ..Module::new(shape) }))
+}
+
+fn both_halves() -> Problem {
+    wrong("the default export has both `server` and `tui`")
+        .help("put them in two files, named by exports[\"./server\"] and exports[\"./tui\"]")
+}
+
+/// `None` for a package that goes by its name.
+fn declared_id(object: &Object<'_>, declaration: &Declaration) -> Result<std::result::Result<Option<String>, Problem>> {
+    let declared: Value = object.get("id")?;
+    let id = if declared.is_string() { Some(declared.get::<Text>()?.0.trim().to_owned()) } else { None };
+    let named_by_package = declared.is_undefined() && matches!(declaration.target, Target::Package(_));
+    if id.as_ref().is_none_or(String::is_empty) && !named_by_package {
+        let problem = Problem::error("plugin-no-id", "the default export needs an `id` that is a string and not blank");
+        return Ok(Err(problem.help("add one, such as id: \"my-plugin\"")));
+    }
+    Ok(Ok(id))
 }
 
 fn legacy_form(namespace: &Object<'_>) -> Result<Recognised> {

@@ -18,7 +18,7 @@ use crate::{
 
 /// Requests to this origin from a plugin's `fetch` stay in the process. `.invalid` never resolves, so a child
 /// process that is given the address reaches nothing, neither this host nor an OpenCode that runs beside it.
-const SERVER_URL: &str = "http://plugfold.invalid";
+pub(crate) const SERVER_URL: &str = "http://plugfold.invalid";
 
 /// What the plugin functions of one module are given.
 pub(super) struct Input {
@@ -73,12 +73,12 @@ fn create<'js>(js: &Ctx<'js>, active: &Active, handler: Handler) -> rquickjs::Re
     let (host, packages) = (Object::new(js.clone())?, loader.packages.clone());
     host.set("fetch", fetch_function(js, handler)?)?;
     host.set("projectId", Function::new(js.clone(), move || loader.project_id().to_owned())?)?;
-    host.set("loadSdk", Function::new(js.clone(), move |js: Ctx<'js>| packages.load(&js, Library::Sdk, &file))?)?;
+    host.set("loadSdk", Function::new(js.clone(), move |js: Ctx<'js>| packages.load(&js, Library::Sdk("@opencode-ai/sdk/client"), &file))?)?;
     let glue: Object = require(js, "plugfold:v1-input")?.get()?;
     glue.get::<_, Function>("create")?.call((to_js(js, &facts)?, host))
 }
 
-async fn answer(
+pub(crate) async fn answer(
     config: Option<Json>,
     transport: Option<Handler>,
     request: Request<Body>,

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use auth::header_pairs;
 use indexmap::IndexSet;
+pub(crate) use input::{SERVER_URL, answer};
 pub(crate) use names::not_in_opencode;
 use plugfold_core::{Location, Problem, Stage, hooks::KNOWN};
 use plugfold_sandbox::{Deadline, Handle, function_location, to_js};

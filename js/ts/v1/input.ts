@@ -68,4 +68,4 @@ function standIn(blank: object, make: () => object): object {
   })
 }
 
-export = { create }
+export = { create, standIn }

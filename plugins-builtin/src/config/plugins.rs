@@ -36,17 +36,22 @@ pub(super) fn read(node: &Node, base: &Path, dirs: &Dirs) -> Result<Declaration,
         _ => return Err(node.expected("\"spec\", [\"spec\", options] or {package, options}")),
     };
     options.as_ref().map(Node::entries).transpose()?;
-    let target = match spec.trim() {
-        "" => return Err(node.invalid("the plugin has no name")),
+    let target = target(spec, base, dirs).map_err(|cause| node.invalid(cause))?;
+    let (options, location) = (options.map(|options| options.value.clone()), node.location());
+    Ok(Declaration { spec: spec.to_owned(), target, options, location, kind: DeclarationKind::Plugin, folder: None })
+}
+
+/// What a spec means in the folder `base`.
+pub(super) fn target(spec: &str, base: &Path, dirs: &Dirs) -> Result<Target, &'static str> {
+    Ok(match spec.trim() {
+        "" => return Err("the plugin has no name"),
         url if url.starts_with("file://") => {
             let path = url::Url::parse(url).ok().and_then(|url| url.to_file_path().ok());
-            Target::Path(path.ok_or_else(|| node.invalid("a `file://` address must hold an absolute path"))?)
+            Target::Path(path.ok_or("a `file://` address must hold an absolute path")?)
         }
         path if path.starts_with(['.', '/']) || path.starts_with("~/") => Target::Path(dirs.resolve(base, path)),
         package => Target::Package(package_name(package).to_owned()),
-    };
-    let (options, location) = (options.map(|options| options.value.clone()), node.location());
-    Ok(Declaration { spec: spec.to_owned(), target, options, location, kind: DeclarationKind::Plugin, folder: None })
+    })
 }
 
 /// The part before the range. A bare address is its own name.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
-use plugfold_core::{Declaration, DeclarationKind, Place, Problem};
+use plugfold_core::{Declaration, DeclarationKind, Location, Place, Problem};
 use serde_json::{Value, json};
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     project_folders,
 };
 use crate::{
-    Options,
+    Dirs, Options,
     files::{Disk, parse_jsonc},
 };
 
@@ -50,6 +50,19 @@ pub fn tui_config(options: &Options) -> TuiConfig {
     }
     let declarations = list.finish().into_iter().map(|declared| declared.declaration).collect();
     TuiConfig { declarations, settings, problems: disk.problems }
+}
+
+impl TuiConfig {
+    /// What `spec` would declare in a `tui.json` of the working directory.
+    ///
+    /// # Errors
+    /// If it names neither a path nor a package.
+    pub fn declare(spec: &str, dirs: &Dirs) -> Result<Declaration, Problem> {
+        let target =
+            plugins::target(spec, &dirs.directory, dirs).map_err(|cause| Problem::error("plugin-spec", cause))?;
+        let location = Location::file(dirs.directory.join("tui.json"));
+        Ok(Declaration { spec: spec.into(), target, options: None, location, kind: DeclarationKind::Tui, folder: None })
+    }
 }
 
 /// Each file beside the config folder that it is in.

@@ -32,7 +32,7 @@ fn events(payload: &'static str) -> MethodRouter<Weak<Shared>> {
     })
 }
 
-fn describe(event: &Event) -> (String, Value) {
+pub(crate) fn describe(event: &Event) -> (String, Value) {
     match event {
         Event::Added { id } => ("plugin.added".into(), json!({ "id": id })),
         Event::Removed { id } => ("plugin.removed".into(), json!({ "id": id })),

@@ -1,6 +1,6 @@
 //! The one router, behind both `serve` and the SDK client that plugins are given.
 
-mod events;
+pub(crate) mod events;
 mod sdk;
 
 use std::{

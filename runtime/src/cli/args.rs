@@ -95,6 +95,9 @@ pub(super) enum Command {
     /// Trigger a hook
     #[command(subcommand)]
     Hook(call::Hook),
+    /// List TUI plugins, or run one of their commands
+    #[command(subcommand)]
+    Tui(super::tui::Command),
     /// Reload changed files and print what differs
     Watch,
     /// Serve the project over HTTP on loopback

@@ -12,6 +12,7 @@ mod process;
 mod secrets;
 mod serve;
 mod session;
+mod tui;
 mod watch;
 
 use std::{io, process::ExitCode};
@@ -65,6 +66,7 @@ async fn dispatch(command: Command, cli: &Session) -> Outcome {
         Command::Check { strict } => check::run(strict, cli).await,
         Command::Tool(args) => call::tool(args, cli).await,
         Command::Hook(args) => call::hook(args, cli).await,
+        Command::Tui(args) => tui::run(args, cli).await,
         Command::Watch => watch::run(cli).await,
         Command::Serve(args) => serve::http(args, cli).await,
         Command::Mcp => serve::mcp(cli).await,

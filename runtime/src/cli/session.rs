@@ -44,6 +44,8 @@ pub(super) struct Session {
     pub no_scripts: bool,
     /// The real stdout, for a command that speaks a protocol on it.
     pub stdout: File,
+    /// Kept here so that an interruption closes it too.
+    pub tui: OnceLock<plugfold::tui::Tui>,
     reporter: OnceLock<Arc<Reporter>>,
 }
 
@@ -63,7 +65,7 @@ impl Session {
         let out = Arc::new(Output::new(stdout.try_clone()?, env.clone(), show_secrets));
         let verbose = verbose || env.get("OPENCODE_DEBUG").is_some_and(|value| ["1", "true"].contains(&&*value));
         log_to(out.clone(), if verbose { LevelFilter::DEBUG } else { LevelFilter::WARN });
-        Ok(Self { out, json, env, dir, pure, no_scripts, stdout, reporter: OnceLock::new() })
+        Ok(Self { out, json, env, dir, pure, no_scripts, stdout, tui: OnceLock::new(), reporter: OnceLock::new() })
     }
 
     /// The options that the global flags ask for.
@@ -125,6 +127,9 @@ impl Session {
 
     /// Lets the plugins finish, and reports what goes wrong with that.
     pub async fn close(&self) {
+        if let Some(tui) = self.tui.get() {
+            self.report(&tui.close().await);
+        }
         if let Some(reporter) = self.reporter.get() {
             reporter.runtime.close().await;
             reporter.catch_up();
