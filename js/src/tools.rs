@@ -160,7 +160,7 @@ impl Runner {
             Ok(outcome) => outcome,
             Err(problem) => {
                 if problem.code == "timeout" && self.active.script.group.only_tools {
-                    self.stop();
+                    self.stop().await;
                 }
                 self.active.await_restart().await;
                 return Err(problem.during(Stage::Run));
@@ -175,10 +175,12 @@ impl Runner {
     }
 
     /// Ends whatever a tool has started by ending its sandbox, once no other call is using that.
-    fn stop(&self) {
+    async fn stop(&self) {
         let (sandbox, running) = (self.active.sandbox.clone(), self.calls.running.clone());
         if running.is_empty() {
-            return sandbox.close();
+            sandbox.close();
+            sandbox.faulted().await;
+            return;
         }
         running.close();
         executor().spawn(async move {

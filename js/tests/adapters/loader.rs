@@ -22,7 +22,7 @@ fn each_failure_names_its_stage_and_place() {
             ("syntax.ts", "type A = 1\nexport const a = (\n"),
             ("throws.ts", "interface A {\n  a: 1\n}\nthrow new Error('no')"),
             ("constant.ts", "export const Plugin = async () => ({})\nexport const LIMIT = 3"),
-            ("no-id.ts", "export default {\n  setup() {} }"),
+            ("no-id.ts", "type A = 1\nexport default { setup() {} }"),
             ("tui.ts", "export default { id: 't', tui() {} }"),
             ("factory.ts", "type A = 1\n\nexport const Plugin = async () => {\n  throw new Error('no')\n}"),
         ]);
