@@ -80,7 +80,7 @@ pub const LAYER: Layer = Layer {
         ("process", process::ops),
         ("sqlite", sqlite::ops),
         ("system", system::ops),
-        ("text", text::ops),
+        ("strings", text::ops),
         ("watch", watch::ops),
     ],
 };

@@ -11,7 +11,7 @@ interface Formats {
 }
 
 const formats = () => host.native<Formats>("formats");
-const text = () => host.native<{ stripAnsi(text: string): string; width(text: string): number }>("text");
+const text = () => host.native<{ stripAnsi(text: string): string; width(text: string): number }>("strings");
 const files = () => require<typeof import("./bun/file")>("./bun/file");
 const equal = () => require<typeof import("./util/equal")>("./util/equal");
 const file = (path: unknown, options?: { type?: string }) => new (files().BunFile)(path, options);

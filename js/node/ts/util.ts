@@ -116,7 +116,7 @@ const util = {
   getSystemErrorName: (errno: number) => system().describe(-errno)[0],
   getSystemErrorMessage: (errno: number) => system().describe(-errno)[1],
   stripVTControlCharacters: (text: string) =>
-    host.native<{ stripAnsi(text: string): string }>("text").stripAnsi(support.needString("str", text)),
+    host.native<{ stripAnsi(text: string): string }>("strings").stripAnsi(support.needString("str", text)),
   toUSVString: (value: unknown) => String(value).toWellFormed(),
   _extend: (target: object, source: object) => Object.assign(target, source),
   isArray: Array.isArray,

@@ -12,7 +12,7 @@ interface Ops {
 
 type Needle = string | number | Uint8Array;
 
-const ops = host.native<Ops>("text");
+const ops = host.native<Ops>("strings");
 const { subarray, fill } = Uint8Array.prototype;
 
 class Bytes extends Uint8Array {

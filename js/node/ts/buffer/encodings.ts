@@ -6,7 +6,7 @@ interface Ops {
   decode(bytes: Uint8Array, encoding: string): string;
 }
 
-const ops = host.native<Ops>("text");
+const ops = host.native<Ops>("strings");
 const NAMES: Record<string, string | undefined> = Object.assign(Object.create(null), {
   utf8: "utf8",
   "utf-8": "utf8",

@@ -60,7 +60,7 @@ export = {
   isModuleNamespaceObject: tagged("Module"),
   isNativeError: tagged("Error"),
   isPromise: (value: unknown) => value instanceof Promise,
-  isProxy: (value: unknown): boolean => host.native<{ isProxy: Test }>("text").isProxy(value),
+  isProxy: (value: unknown): boolean => host.native<{ isProxy: Test }>("strings").isProxy(value),
   isRegExp: tagged("RegExp"),
   isSet: branded(Set, "size"),
   isSetIterator: tagged("Set Iterator"),
