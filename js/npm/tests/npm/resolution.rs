@@ -63,9 +63,10 @@ async fn leaves_out_optional_packages_that_do_not_fit_or_fail() {
     world.registry.publish("os@1.0.0", json!({"os": ["plan9"]}));
     world.registry.publish("cpu@1.0.0", json!({"cpu": "vax"}));
     world.registry.publish("broken@1.0.0", json!({"dependencies": {"absent": "1"}}));
-    world
-        .registry
-        .publish("app@1.0.0", json!({"optionalDependencies": {"here": "1", "os": "1", "cpu": "1", "gone": "1", "broken": "1"}}));
+    world.registry.publish(
+        "app@1.0.0",
+        json!({"optionalDependencies": {"here": "1", "os": "1", "cpu": "1", "gone": "1", "broken": "1"}}),
+    );
     let skipped = Arc::new(Mutex::new(Vec::new()));
     let log = skipped.clone();
     let npm = world.npm().on_progress(move |step| {
