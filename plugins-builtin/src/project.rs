@@ -71,6 +71,11 @@ impl Project {
         self.layout().documents().map(|document| document.tree.file.clone()).filter(|file| file.is_absolute()).collect()
     }
 
+    /// What each config document says, after substitution and before any merging.
+    pub fn documents(&self) -> Vec<serde_json::Value> {
+        self.layout().documents().map(|document| document.tree.value.clone()).collect()
+    }
+
     /// The config folders that exist, lowest precedence first.
     pub fn folders(&self) -> Vec<PathBuf> {
         self.layout().folders().map(|folder| folder.path.clone()).collect()

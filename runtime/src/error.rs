@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use plugfold_core::BoxError;
+use plugfold_core::{BoxError, Problem};
 
 /// Why a request to a [`Runtime`](crate::Runtime) failed. What goes wrong while loading is not an error but a
 /// [`Problem`](crate::Problem), since the rest still loads.
@@ -43,8 +43,8 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
-    /// The tool failed. The text is its own message, intact.
-    #[error(transparent)]
+    /// The tool failed. The text is its own message, intact. A script's error is a [`Problem`], which has its line.
+    #[error("{}", message(.0))]
     Tool(BoxError),
     /// A hook failed. The text is its own message, intact.
     #[error(transparent)]
@@ -55,6 +55,10 @@ pub enum Error {
     /// Rust code panicked while it served the request.
     #[error(transparent)]
     Panicked(#[from] tokio::task::JoinError),
+}
+
+fn message(error: &BoxError) -> String {
+    error.downcast_ref::<Problem>().map_or_else(|| error.to_string(), |problem| problem.message.clone())
 }
 
 impl Error {

@@ -127,7 +127,7 @@ fn whatever_a_plugin_prints_stays_out_of_the_results() {
 #[test]
 fn completions_and_verbose_logs() {
     let project = Project::with(&[(".opencode/plugins/p.ts", &describer("talked-about", "a", "d"))]);
-    mentions(project.run(&["completions", "fish"]).ok(), &["explain", "no-scripts", "integration"]);
+    mentions(project.run(&["completions", "bash"]).ok(), &["explain", "no-scripts", "integration"]);
     assert_eq!(project.run(&["list"]).stderr, "");
     mentions(project.run(&["list", "-v"]).stderr, &["talked-about"]);
     mentions(project.var("OPENCODE_DEBUG", "1").run(&["list"]).stderr, &["talked-about"]);

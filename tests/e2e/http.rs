@@ -110,6 +110,6 @@ fn reads_and_other_tools_answer_while_one_spins_and_hanging_up_stops_it() {
     }
     assert_eq!(server.call("other", json!({}))["output"], "fine");
     drop(spinning);
-    eventually("the tool is free again", || server.call("spin", json!({}))["output"] == "free");
+    eventually("the tool is free again", || server.call("spin", json!({ "spin": false }))["output"] == "free");
     assert!(find(&server.list("tool"), "spin").is_some());
 }

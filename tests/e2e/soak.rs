@@ -153,5 +153,7 @@ async fn chaos_ends_in_the_state_of_a_fresh_start() {
         }
         sleep(Duration::from_millis(50)).await;
     }
-    assert_eq!(state(&runtime).await, wanted);
+    for (part, seen) in state(&runtime).await.as_object().unwrap() {
+        assert!(*seen == wanted[part], "{part} is {seen}\nbut a fresh start has {}", wanted[part]);
+    }
 }

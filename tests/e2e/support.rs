@@ -290,9 +290,11 @@ pub fn describer(id: &str, agent: &str, description: &str) -> String {
     )
 }
 
-/// A tool file that needs no package. `body` sees `args` and `context`.
+/// A tool file that needs no package. `body` sees `context`, and each `args.NAME` in it is declared.
 pub fn tool(body: &str) -> String {
+    let names = body.split("args.").skip(1).filter_map(|rest| rest.split(|it: char| !it.is_alphanumeric()).next());
+    let args: Value = names.map(|name| (name, json!({}))).collect();
     format!(
-        "export default {{ description: 'A tool', args: {{}}, async execute(args: any, context: any) {{ {body} }} }}\n"
+        "export default {{ description: 'A tool', args: {args}, async execute(args: any, context: any) {{ {body} }} }}\n"
     )
 }

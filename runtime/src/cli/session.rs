@@ -90,7 +90,7 @@ impl Session {
         let (out, (sender, receiver)) = (self.out.clone(), std::sync::mpsc::channel());
         let runtime = builder
             .before_load(move |project, engine| {
-                project.secrets().iter().for_each(|secret| out.learn(&json!({ "secret": secret })));
+                learn_config(project, &out);
                 _ = sender.send(engine.events());
             })
             .open()
@@ -194,9 +194,14 @@ impl Reporter {
 
     fn learn_secrets(&self) {
         let snapshot = self.runtime.snapshot();
-        self.out.learn(&json!({ "secret": self.runtime.project().secrets(), "config": snapshot.config() }));
+        learn_config(self.runtime.project(), &self.out);
+        self.out.learn(&snapshot.config().into());
         snapshot.table(Catalog).values().for_each(|entry| self.out.learn(&json!(entry.provider)));
     }
+}
+
+fn learn_config(project: &builtin::Project, out: &Output) {
+    out.learn(&json!({ "secret": project.secrets(), "documents": project.documents() }));
 }
 
 fn report(problem: &Problem, out: &Output) {

@@ -47,4 +47,4 @@ async function execute({ server, newTool }) {
   return JSON.stringify(seen)
 }
 
-export default { description: "Drives an MCP server", args: {}, execute }
+export default { description: "Drives an MCP server", args: { server: { type: "object" }, newTool: { type: "string" } }, execute }

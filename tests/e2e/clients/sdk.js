@@ -23,4 +23,4 @@ async function execute({ url, password }) {
   })
 }
 
-export default { description: "Reads from an OpenCode server", args: {}, execute }
+export default { description: "Reads from an OpenCode server", args: { url: { type: "string" }, password: { type: "string" } }, execute }
