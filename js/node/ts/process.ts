@@ -151,6 +151,8 @@ const process = Object.assign(new EventEmitter(), facts, {
     const parsed = require<typeof import("./util")>("./util").parseEnv(text);
     for (const [name, value] of Object.entries(parsed)) env[name] ??= value;
   },
+  // Stack traces always point into the source.
+  setSourceMapsEnabled: () => undefined,
   hasUncaughtExceptionCaptureCallback: () => false,
   dlopen(_module: unknown, file: string): never {
     throw support.coded(
@@ -166,7 +168,7 @@ Object.assign(
   support.lacking(
     "process",
     "availableMemory binding constrainedMemory execve getActiveResourcesInfo getgroups initgroups openStdin ref resourceUsage " +
-      "setSourceMapsEnabled setUncaughtExceptionCaptureCallback setegid seteuid setgid setgroups setuid threadCpuUsage unref",
+      "setUncaughtExceptionCaptureCallback setegid seteuid setgid setgroups setuid threadCpuUsage unref",
   ),
 );
 // Own and bound, so that `import { on } from "node:process"` works.

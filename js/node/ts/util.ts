@@ -92,16 +92,28 @@ function parseEnv(text: string): Record<string, string> {
   return Object.fromEntries(Array.from(lines, ([, name, mark, quoted, bare]) => [name, value(mark, quoted, bare)]));
 }
 
+function getCallSites(count = 10): object[] {
+  const frames = new Error().stack!.matchAll(/^\s+at (?:(.*?) \()?(.*?):(\d+):(\d+)\)?$/gm);
+  const sites = Array.from(frames, ([, name = "", scriptName, line, column]) => ({
+    functionName: name === "<anonymous>" ? "" : name,
+    scriptName,
+    lineNumber: Number(line),
+    columnNumber: Number(column),
+  }));
+  return sites.slice(1, count + 1);
+}
+
 const typed = (type: string) => (value: unknown) => typeof value === type;
 
 const util = {
   ...support.lacking(
     "util",
-    "MIMEParams MIMEType _errnoException convertProcessSignalToExitCode diff getCallSites getSystemErrorMap setTraceSigInt",
+    "MIMEParams MIMEType _errnoException convertProcessSignalToExitCode diff getSystemErrorMap setTraceSigInt",
   ),
   callbackify,
   debuglog,
   deprecate,
+  getCallSites,
   inherits,
   parseEnv,
   styleText,
