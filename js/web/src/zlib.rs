@@ -25,7 +25,7 @@ pub(crate) fn ops(ops: &mut Ops<'_>) -> Result<()> {
     ops.pure("write", |stream: Held, input: Bytes| Fallible(stream.lock().write(&input)))?;
     ops.pure("flush", |stream: Held| Fallible(stream.lock().flush()))?;
     ops.pure("finish", |stream: Held| Fallible(stream.lock().finish()))?;
-    ops.pure("crc32", |input: Bytes, start: u32| crate::crypto::checksum::crc32(&input, start))
+    ops.pure("crc32", |input: Bytes, start: u32| f64::from(crate::crypto::checksum::crc32(&input, start)))
 }
 
 struct Stream {

@@ -24,7 +24,7 @@ class AbortSignal extends events.EventTarget {
   static timeout(milliseconds: number): AbortSignal {
     if (!(milliseconds >= 0)) throw shared.wrongType("delay", "a number that is not negative", milliseconds)
     const signal = new AbortSignal(INTERNAL)
-    setTimeout(() => abort(signal, new DOMException("The operation timed out.", "TimeoutError")), milliseconds).unref()
+    shared.quietTimer(() => abort(signal, new DOMException("The operation timed out.", "TimeoutError")), milliseconds)
     return signal
   }
 

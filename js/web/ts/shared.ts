@@ -25,19 +25,21 @@ type Pairs = { entries(): IteratorObject<[string, unknown]> }
 
 /** A web interface whose iteration methods all follow from its `entries`. */
 function pairInterface<T extends Pairs>(type: { name: string; prototype: T }): void {
+  // Not `this.entries`, which a subclass may define by way of `keys`.
+  const { entries } = type.prototype
   Object.assign(type.prototype, {
-    [Symbol.iterator]: type.prototype.entries,
+    [Symbol.iterator]: entries,
     keys(this: Pairs) {
-      return this.entries().map((pair) => pair[0])
+      return entries.call(this).map((pair) => pair[0])
     },
     values(this: Pairs) {
-      return this.entries().map((pair) => pair[1])
+      return entries.call(this).map((pair) => pair[1])
     },
     forEach(this: Pairs, visit: (value: unknown, name: string, owner: Pairs) => void, self?: unknown) {
-      for (const [name, value] of this.entries()) visit.call(self, value, name, this)
+      for (const [name, value] of entries.call(this)) visit.call(self, value, name, this)
     },
     toJSON(this: Pairs) {
-      const groups = Map.groupBy(this.entries(), (pair) => pair[0])
+      const groups = Map.groupBy(entries.call(this), (pair) => pair[0])
       return Object.fromEntries(groups.entries().map(([name, pairs]) => [name, pairs.length > 1 ? pairs.map((pair) => pair[1]) : pairs[0]?.[1]]))
     },
   })
@@ -146,6 +148,13 @@ function throwLater(error: unknown): void {
   })
 }
 
+type Timer = { unref(): Timer; refresh(): void; close(): void }
+
+/** A timer that keeps no script running. */
+function quietTimer(callback: () => void, milliseconds: number): Timer {
+  return (setTimeout(callback, milliseconds) as unknown as Timer).unref()
+}
+
 function ignore(): void {}
 
-export = { webInterface, pairInterface, coded, wrongType, isBinary, view, utf8, fromUtf8, bytesOf, toBuffer, encoded, concat, lacking, withCallback, callable, deferredClass, throwLater, ignore }
+export = { webInterface, pairInterface, coded, wrongType, isBinary, view, utf8, fromUtf8, bytesOf, toBuffer, encoded, concat, lacking, withCallback, callable, deferredClass, throwLater, quietTimer, ignore }

@@ -145,6 +145,8 @@ fn call<'js>(ctx: Ctx<'js>, held: Held<'js>, id: usize, args: Array<'js>) -> Res
         types.iter().enumerate().map(|(index, &of)| Plain::from_js(&values.get(index)?, of)).collect()
     };
     let trapped = |error| failed("RuntimeError", error);
+    let go_on = || if interrupted(&ctx) { Err(Thrown::new("interrupted").throw(&ctx)) } else { Ok(()) };
+    go_on()?;
     let (function, signature) = held.with(|machine| machine.function(id))?;
     let args = plain(&args, signature.params())?;
     let mut results: Vec<Val> = signature.results().iter().map(|&of| Val::default_for_ty(of)).collect();
@@ -153,9 +155,9 @@ fn call<'js>(ctx: Ctx<'js>, held: Held<'js>, id: usize, args: Array<'js>) -> Res
         machine.refuel(SLICE).and_then(|store| function.call_resumable(store, &args, &mut results)).map_err(trapped)
     })?;
     loop {
+        go_on()?;
         step = match step {
             ResumableCall::Finished => return held.with(|machine| machine.all_outward(&results)),
-            ResumableCall::OutOfFuel(_) if interrupted(&ctx) => return Err(Thrown::new("interrupted").throw(&ctx)),
             ResumableCall::OutOfFuel(paused) => held.with(|machine| {
                 let fuel = SLICE.saturating_add(paused.required_fuel());
                 machine.refuel(fuel).and_then(|store| paused.resume(store, &mut results)).map_err(trapped)

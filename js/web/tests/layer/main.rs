@@ -1,3 +1,6 @@
 //! Tests of the web layer.
 
+mod bridge;
+mod containment;
 mod scripts;
+mod support;

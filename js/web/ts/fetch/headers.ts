@@ -25,7 +25,7 @@ class Headers {
     for (const entry of Symbol.iterator in init ? (init as Iterable<Iterable<unknown>>) : Object.entries(init)) {
       const pair = typeof entry === "object" ? [...entry] : []
       if (pair.length !== 2) throw new TypeError("Each header must be a [name, value] pair")
-      this.append(pair[0], pair[1])
+      Headers.prototype.append.call(this, pair[0], pair[1])
     }
   }
 

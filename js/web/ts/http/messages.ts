@@ -33,6 +33,8 @@ class IncomingMessage extends stream.Readable {
   aborted = false
   #body?: Reader
 
+  declare readonly readableFlowing: boolean | null
+
   constructor(socket: Socket, head?: { version: string; headers: Pair[]; body: Reader }) {
     super()
     this.socket = socket
@@ -91,6 +93,10 @@ abstract class OutgoingMessage extends stream.Writable {
   #writer?: Writer
   /** Whether the first chunk is also the last, so that its length can be sent. */
   #whole = false
+
+  declare readonly writableEnded: boolean
+  declare readonly writableFinished: boolean
+  declare readonly writableLength: number
 
   /** Sends the head, with all of the body or a stream of it. */
   protected abstract start(headers: Pair[], body: Payload): void

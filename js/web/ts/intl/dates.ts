@@ -61,7 +61,7 @@ class DateTimeFormat {
 
   constructor(wanted?: unknown, given?: Options, defaults?: Wanted) {
     const options = (this.#options = expand(given ?? {}, defaults))
-    const twelve = options.hour12 ?? (options.hourCycle ? /^h1/.test(options.hourCycle) : undefined)
+    const twelve = options.hour12 ?? (options.hourCycle ? options.hourCycle.startsWith("h1") : undefined)
     ;[this.#locale, this.#conventions] = locales.choose(wanted, isWord(options.month) || options.weekday || twelve ? ENGLISH : NUMERIC)
     this.#twelve = twelve ?? this.#conventions[2] === "h"
     this.#zone = ops.zoneName(options.timeZone) ?? options.timeZone

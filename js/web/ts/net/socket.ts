@@ -34,7 +34,7 @@ class Socket extends stream.Duplex {
   #opened?: Opened
   #ready = Promise.withResolvers<Connection>()
   #attempt?: Token
-  #timer?: NodeJS.Timeout
+  #timer?: ReturnType<typeof shared.quietTimer>
   #reading?: Promise<unknown>
   #referenced = true
 
@@ -113,8 +113,8 @@ class Socket extends stream.Duplex {
 
   setTimeout(milliseconds: number, listener?: () => void): this {
     this.timeout = milliseconds
-    clearTimeout(this.#timer)
-    this.#timer = milliseconds > 0 && !this.destroyed ? setTimeout(() => this.emit("timeout"), milliseconds).unref() : undefined
+    this.#timer?.close()
+    this.#timer = milliseconds > 0 && !this.destroyed ? shared.quietTimer(() => this.emit("timeout"), milliseconds) : undefined
     if (listener) this[milliseconds > 0 ? "once" : "removeListener"]("timeout", listener)
     return this
   }
@@ -171,7 +171,7 @@ class Socket extends stream.Duplex {
 
   override _destroy(error: Error | null, done: Done): void {
     this.connecting = false
-    clearTimeout(this.#timer)
+    this.#timer?.close()
     if (this.#attempt) tokens.abort(this.#attempt)
     if (this.#opened) ops.close(this.#opened.connection)
     this.#ready.reject(error ?? shared.coded(Error, "ERR_SOCKET_CLOSED", "Socket is closed"))
@@ -190,7 +190,7 @@ class Socket extends stream.Duplex {
  * Gives Rust a connection that runs through any duplex stream, so that HTTP and TLS work on
  * whatever socket an agent or a proxy supplies.
  */
-function tunnel(socket: stream.Duplex): Connection {
+function tunnel(socket: InstanceType<typeof stream.Duplex>): Connection {
   const [near, far] = ops.pipe()
   const end = new Socket({ allowHalfOpen: true }).adopt({ connection: near })
   end.on("error", () => socket.destroy())

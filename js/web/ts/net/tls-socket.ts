@@ -4,10 +4,10 @@ import shared = require("../shared")
 import secure = require("./secure")
 import servers = require("./server")
 import sockets = require("./socket")
-import type { Duplex } from "node:stream"
 import type { Acceptor, Opened, TlsOps } from "./wire"
 
 type Socket = InstanceType<typeof sockets.Socket>
+type Duplex = Parameters<typeof sockets.tunnel>[0]
 type Secure = Parameters<typeof secure.tlsOptions>[0]
 type Options = NonNullable<ConstructorParameters<typeof sockets.Socket>[0]> & Secure & { servername?: string; socket?: Duplex }
 

@@ -113,13 +113,13 @@ class URLSearchParams {
 
   append(name: unknown, value: unknown): void {
     this.#pairs.push([usv(name), usv(value)])
-    this.#changed?.(this.toString())
+    this.#changed?.(ops.formatQuery(this.#pairs))
   }
 
   delete(name: unknown, value?: unknown): void {
     const matches = matcher(name, value)
     this.#pairs = this.#pairs.filter((pair) => !matches(pair))
-    this.#changed?.(this.toString())
+    this.#changed?.(ops.formatQuery(this.#pairs))
   }
 
   get(name: unknown): string | null {
@@ -137,15 +137,15 @@ class URLSearchParams {
   set(name: unknown, value: unknown): void {
     const matches = matcher(name)
     const first = this.#pairs.find(matches)
-    if (!first) return this.append(name, value)
+    if (!first) return URLSearchParams.prototype.append.call(this, name, value)
     first[1] = usv(value)
     this.#pairs = this.#pairs.filter((pair) => pair === first || !matches(pair))
-    this.#changed?.(this.toString())
+    this.#changed?.(ops.formatQuery(this.#pairs))
   }
 
   sort(): void {
     this.#pairs.sort(([a], [b]) => (a < b ? -1 : Number(a > b)))
-    this.#changed?.(this.toString())
+    this.#changed?.(ops.formatQuery(this.#pairs))
   }
 
   *entries(): Generator<Pair> {
