@@ -6,4 +6,5 @@ mod containment;
 mod hooks;
 mod loader;
 mod rig;
+mod support_table;
 mod tools;
