@@ -2,7 +2,7 @@
 
 use std::{
     sync::LazyLock,
-    time::{Instant, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
 use rquickjs::{Ctx, Function, Object, Result, Value, qjs};
@@ -15,6 +15,8 @@ struct Files;
 
 pub(crate) const HOST_FILE: &str = "plugfold:sandbox/host.ts";
 
+pub(crate) const REGEXP_STATICS_FILE: &str = "plugfold:sandbox/regexp-statics.ts";
+
 pub(crate) const LAYER: Layer = Layer {
     name: "sandbox",
     files: Files::get,
@@ -26,6 +28,7 @@ pub(crate) const LAYER: Layer = Layer {
         ("node:timers/promises", "timers-promises.ts"),
     ],
     globals: &[
+        ("Atomics.wait", "atomics.ts", "wait"),
         ("Date", "date.ts", ""),
         ("clearImmediate", "timers.ts", "clearImmediate"),
         ("clearInterval", "timers.ts", "clearInterval"),
@@ -101,6 +104,13 @@ fn clock_ops(ops: &mut Ops<'_>) -> Result<()> {
     }
     ops.value("Date", realm(ops.ctx()).originals.date.clone())?;
     ops.value("origin", ORIGIN.1)?;
+    ops.sync("sleep", |ctx: Ctx<'_>, milliseconds: f64| {
+        let (began, length) =
+            (Instant::now(), Duration::try_from_secs_f64(milliseconds / 1e3).unwrap_or(Duration::MAX));
+        while let Some(left) = length.checked_sub(began.elapsed()).filter(|_| !crate::interrupted(&ctx)) {
+            crate::blocking(|| std::thread::sleep(left.min(Duration::from_millis(50))));
+        }
+    })?;
     ops.sync("now", || since_epoch().floor())?;
     ops.sync("elapsed", || ORIGIN.0.elapsed().as_secs_f64() * 1e3)
 }

@@ -93,7 +93,11 @@ impl Control {
             executor::hand_off();
         }
         let watched = self.watched.lock();
-        if let Some(deadline) = watched.iter().find(|deadline| deadline.left() == Some(Duration::ZERO)) {
+        // A call that ran out while it waited is no reason to stop a turn that has only just begun.
+        let to_blame = |limit: Duration| lasted >= (limit / 2).min(Duration::from_secs(1));
+        let overdue =
+            |deadline: &&Deadline| deadline.left() == Some(Duration::ZERO) && deadline.limit().is_some_and(to_blame);
+        if let Some(deadline) = watched.iter().find(overdue) {
             turn.overdue = Some(deadline.problem("it was still running, perhaps in an endless loop"));
         } else if watched.is_empty() && lasted.saturating_sub(executor::blocked() - blocked) > self.limits.turn {
             let message = format!("ran for {:?} without a break, perhaps in an endless loop", self.limits.turn);

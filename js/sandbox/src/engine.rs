@@ -1,10 +1,6 @@
 //! One QuickJS runtime, and a turn in it: some Rust code, then every job that this queued.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    ptr::NonNull,
-    sync::Arc,
-};
+use std::{ptr::NonNull, rc::Rc, sync::Arc};
 
 use plugfold_core::{Location, Problem};
 use rquickjs::{Context, Ctx, Error, Promise, Runtime, Value, promise::PromiseState, qjs};
@@ -16,6 +12,7 @@ use crate::{
     memory::Metered,
     modules,
     realm::{Realm, realm},
+    stack::Stack,
 };
 
 pub(crate) struct Engine {
@@ -25,11 +22,12 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn new(host: &Host, control: &Arc<Control>, sandbox: WeakSandbox) -> rquickjs::Result<Self> {
-        let runtime = Runtime::new_with_alloc(Metered::new(control.clone()))?;
+        let stack = Rc::<Stack>::default();
+        let runtime = Runtime::new_with_alloc(Metered::new(control.clone(), stack.clone()))?;
         runtime.set_host_promise_rejection_tracker(Some(Box::new(track_rejection)));
         let context = Context::full(&runtime)?;
         context.with(|ctx| {
-            Realm::install(&ctx, host, control.clone(), sandbox)?;
+            Realm::install(&ctx, host, control.clone(), sandbox, stack)?;
             // SAFETY: the runtime is locked, and the handler needs no opaque pointer.
             unsafe { qjs::JS_SetInterruptHandler(ffi::runtime(&ctx), Some(interrupt), std::ptr::null_mut()) };
             modules::install(&ctx);
@@ -47,7 +45,7 @@ impl Engine {
             let realm = realm(&ctx);
             realm.stack.bound(&ctx, || run(&ctx, &realm, work))
         };
-        let result = catch_unwind(AssertUnwindSafe(|| self.context.with(turn)));
+        let result = self.context.with(turn);
         if result.is_err() {
             self.control.fail(Problem::error("panic", "plugfold's native code panicked while running this plugin"));
         }
@@ -162,7 +160,7 @@ fn stop_location<'js>(ctx: &Ctx<'js>, realm: &Realm<'js>) -> Option<Location> {
     let thrown = ctx.catch();
     realm.stack.restore(ctx);
     let location = errors::thrown_at(&thrown);
-    realm.stack.deny(ctx);
+    realm.stack.deny();
     location
 }
 

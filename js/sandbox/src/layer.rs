@@ -90,6 +90,10 @@ impl<'js, P, F: IntoJsFunc<'js, P>> IntoJsFunc<'js, P> for Native<F, P> {
 
     fn call(&self, params: Params<'_, 'js>) -> Result<Value<'js>> {
         let realm = realm(params.ctx());
+        if self.name.is_some() {
+            // A loop around a slow op runs too few instructions for QuickJS to ask.
+            realm.control.poll();
+        }
         realm.limit_stack(params.ctx());
         let Some(name) = self.name else { return self.op.call(params) };
         realm.control.heap.note();

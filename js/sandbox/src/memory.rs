@@ -3,7 +3,7 @@
 //! QuickJS's own limit throws an error that a plugin can catch and ignore, and leaves no room to
 //! unwind. This allocator instead dooms the sandbox at the limit and allows a little more.
 
-use std::{ptr, sync::Arc};
+use std::{ptr, rc::Rc, sync::Arc};
 
 #[cfg(target_vendor = "apple")]
 use libc::malloc_size as malloc_usable_size;
@@ -12,24 +12,30 @@ use libc::malloc_usable_size;
 use plugfold_core::Problem;
 use rquickjs::allocator::Allocator;
 
-use crate::control::Control;
+use crate::{control::Control, stack::Stack};
 
 const ROOM_TO_UNWIND: usize = 8 << 20;
+const LARGE: usize = 32 << 10;
 
 pub(crate) struct Metered {
     control: Arc<Control>,
+    stack: Rc<Stack>,
     used: usize,
 }
 
 impl Metered {
-    pub(crate) fn new(control: Arc<Control>) -> Self {
-        Self { control, used: 0 }
+    pub(crate) fn new(control: Arc<Control>, stack: Rc<Stack>) -> Self {
+        Self { control, stack, used: 0 }
     }
 
     fn admits(&self, more: usize) -> bool {
         let (wanted, limit) = (self.used.saturating_add(more), self.control.limits.memory);
         if wanted > limit && self.control.end.get().is_none() {
             self.control.fail(Problem::error("memory", format!("used more than {} MiB of memory", limit >> 20)));
+        }
+        // A loop around a slow built-in runs too few instructions for QuickJS to ask whether to stop.
+        if more >= LARGE && self.stack.in_turn() && self.control.poll() {
+            self.stack.deny();
         }
         wanted <= limit.saturating_add(ROOM_TO_UNWIND)
     }

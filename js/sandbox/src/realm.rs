@@ -48,7 +48,7 @@ pub(crate) struct Realm<'js> {
     pub(crate) on_exit: RefCell<Option<Function<'js>>>,
     /// Told of each promise that is made, and of each that is fulfilled.
     pub(crate) promise_hooks: RefCell<Option<[Function<'js>; 2]>>,
-    pub(crate) stack: Stack,
+    pub(crate) stack: Rc<Stack>,
     states: RefCell<HashMap<TypeId, Box<dyn Any>>>,
 }
 
@@ -65,6 +65,7 @@ impl<'js> Realm<'js> {
         host: &Host,
         control: Arc<Control>,
         sandbox: WeakSandbox,
+        stack: Rc<Stack>,
     ) -> Result<(), Error> {
         let realm = Self {
             host: host.clone(),
@@ -83,7 +84,7 @@ impl<'js> Realm<'js> {
             on_uncaught: RefCell::default(),
             on_exit: RefCell::default(),
             promise_hooks: RefCell::default(),
-            stack: Stack::default(),
+            stack,
             states: RefCell::default(),
         };
         ctx.store_userdata(Stored(Rc::new(realm))).map(drop).map_err(|_| Error::Unknown)
@@ -91,7 +92,7 @@ impl<'js> Realm<'js> {
 
     /// Puts the stack limit back, or takes the stack away from code that must stop.
     pub(crate) fn limit_stack(&self, ctx: &Ctx<'js>) {
-        if self.control.stopping() { self.stack.deny(ctx) } else { self.stack.restore(ctx) }
+        if self.control.stopping() { self.stack.deny() } else { self.stack.restore(ctx) }
     }
 
     pub(crate) fn forget_rejection(&self, promise: &Value<'js>) {
@@ -143,6 +144,6 @@ pub fn exit(ctx: &Ctx<'_>, code: i32) -> Error {
     };
     // SAFETY: the value is a live error of this context.
     unsafe { qjs::JS_SetUncatchableError(ffi::raw(ctx), error.as_raw()) };
-    realm(ctx).stack.deny(ctx);
+    realm(ctx).stack.deny();
     ctx.throw(error)
 }

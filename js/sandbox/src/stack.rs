@@ -4,7 +4,11 @@
 //! rquickjs tells it so on every call from Rust. Recursion by way of native code would never meet
 //! such a limit, so it is put back whenever native code is entered.
 
-use std::{cell::Cell, mem::MaybeUninit};
+use std::{
+    cell::Cell,
+    mem::MaybeUninit,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use rquickjs::{Ctx, qjs};
 
@@ -19,7 +23,7 @@ const NATIVE: usize = 512 << 10;
 #[derive(Default)]
 pub(crate) struct Stack {
     floor: Cell<usize>,
-    perch: Cell<Option<*mut Perch>>,
+    turn: Cell<Option<(*mut qjs::JSRuntime, *mut Perch)>>,
 }
 
 /// Stack space above all of a turn's frames, with room for one small call and a signal handler.
@@ -27,16 +31,20 @@ pub(crate) struct Stack {
 struct Perch(MaybeUninit<[u8; 16 << 10]>);
 
 impl Stack {
-    /// Runs a turn with as much stack as this thread can spare.
-    pub(crate) fn bound<R>(&self, ctx: &Ctx<'_>, turn: impl FnOnce() -> R) -> R {
+    /// Runs a turn with as much stack as this thread can spare, and catches its panic.
+    pub(crate) fn bound<R>(&self, ctx: &Ctx<'_>, turn: impl FnOnce() -> R) -> std::thread::Result<R> {
         let mut perch = Perch(MaybeUninit::uninit());
         let room = stacker::remaining_stack().map_or(NATIVE, |left| left.saturating_sub(NATIVE));
         self.floor.set(pointer() - room.min(MAX_DEPTH));
-        self.perch.set(Some(&raw mut perch));
+        self.turn.set(Some((ffi::runtime(ctx), &raw mut perch)));
         self.restore(ctx);
-        let result = turn();
-        self.perch.take();
+        let result = catch_unwind(AssertUnwindSafe(turn));
+        self.turn.take();
         result
+    }
+
+    pub(crate) fn in_turn(&self) -> bool {
+        self.turn.get().is_some()
     }
 
     pub(crate) fn restore(&self, ctx: &Ctx<'_>) {
@@ -44,20 +52,27 @@ impl Stack {
     }
 
     /// Makes every call fail, however shallow its frame, by measuring from above them all.
-    pub(crate) fn deny(&self, ctx: &Ctx<'_>) {
-        let Some(perch) = self.perch.get() else { return };
+    pub(crate) fn deny(&self) {
+        let Some((runtime, perch)) = self.turn.get() else { return };
         // SAFETY: the perch is aligned, otherwise unused, and lives as long as the turn. The call
         // needs a few frames and cannot unwind.
-        unsafe { psm::on_stack((*perch).0.as_mut_ptr().cast(), size_of::<Perch>(), || allow(ctx, 1)) }
+        unsafe { psm::on_stack((*perch).0.as_mut_ptr().cast(), size_of::<Perch>(), || limit(runtime, 1)) }
     }
 }
 
 /// Allows `bytes` of stack from here.
 pub(crate) fn allow(ctx: &Ctx<'_>, bytes: usize) {
     // SAFETY: the runtime is alive and locked.
+    unsafe { limit(ffi::runtime(ctx), bytes) }
+}
+
+/// # Safety
+/// The runtime must be alive and locked.
+unsafe fn limit(runtime: *mut qjs::JSRuntime, bytes: usize) {
+    // SAFETY: as the caller promises.
     unsafe {
-        qjs::JS_UpdateStackTop(ffi::runtime(ctx));
-        qjs::JS_SetMaxStackSize(ffi::runtime(ctx), bytes as _);
+        qjs::JS_UpdateStackTop(runtime);
+        qjs::JS_SetMaxStackSize(runtime, bytes as _);
     }
 }
 

@@ -38,12 +38,23 @@ impl Compiled {
 /// oxc recurses once for each level of nesting, with no limit, and a level can be a single byte.
 /// Pages of such a stack that are never touched cost nothing.
 const STACK_PER_BYTE: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4 << 10 };
-const MAX_STACK: usize = 2 << 30;
+const MAX_STACK: usize = 512 << 20;
+/// Far more than QuickJS accepts, and than brackets in strings add up to, and little enough for that stack.
+const MAX_NESTING: usize = 30_000;
+/// A file this long takes tens of milliseconds.
+const SLOW: usize = 256 << 10;
 const QUICKJS_STACK: usize = 2 << 20;
 /// What OpenCode's TUI plugins are written for. A `@jsxImportSource` comment names another.
 const JSX_SOURCE: &str = "@opentui/solid";
 
 pub(super) fn compile(name: &str, path: &Path, source: &str) -> Result<Compiled, Problem> {
+    if let Some(offset) = too_deep(source) {
+        let place = Location::line(path, Lines::new(source).position(offset).0);
+        return Err(Problem::error("syntax", "brackets are nested too deeply").at(place));
+    }
+    if source.len() > SLOW {
+        crate::executor::hand_off();
+    }
     let stack = source.len().saturating_mul(STACK_PER_BYTE).min(MAX_STACK) + 2 * QUICKJS_STACK;
     stacker::maybe_grow(stack, stack, || {
         let in_layer = name.starts_with(layer::PREFIX);
@@ -53,6 +64,18 @@ pub(super) fn compile(name: &str, path: &Path, source: &str) -> Result<Compiled,
             Problem::error("syntax", message).at(Location { file: path.into(), line, column })
         })?;
         Ok(Compiled { facts: Arc::new(facts), bytes, start: 0 })
+    })
+}
+
+fn too_deep(source: &str) -> Option<usize> {
+    let mut depth = 0usize;
+    source.bytes().position(|byte| {
+        match byte {
+            b'(' | b'[' | b'{' => depth += 1,
+            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > MAX_NESTING
     })
 }
 

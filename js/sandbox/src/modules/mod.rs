@@ -112,6 +112,9 @@ fn instantiate<'js>(ctx: &Ctx<'js>, name: &str, path: &Path) -> Result<Value<'js
         .files
         .borrow_mut()
         .insert(name.to_owned(), Rc::new(File { path: path.into(), facts: compiled.facts.clone() }));
+    if compiled.facts.regexp_statics {
+        require_layer_file(ctx, crate::builtin::REGEXP_STATICS_FILE)?;
+    }
     // SAFETY: the bytecode was written by this process, or has passed the cache's checksum.
     unsafe { crate::ffi::read_bytecode(ctx, compiled.bytecode()) }
 }
@@ -122,6 +125,8 @@ fn fetch(ctx: &Ctx<'_>, name: &str, path: &Path) -> Result<Arc<Compiled>> {
         realm.host.0.cache.layer_file(name, &realm.host.0.layers)
     } else {
         realm.control.heap.note();
+        // No JavaScript runs while a large package is read, so nothing else would hand the worker off.
+        realm.control.poll();
         realm.host.0.cache.file(name, path)
     };
     compiled.map_err(|problem| fail(ctx, problem))

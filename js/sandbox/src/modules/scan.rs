@@ -22,6 +22,8 @@ pub(super) struct Facts {
     pub(super) module: bool,
     /// Whether it uses `import.meta`.
     pub(super) meta: bool,
+    /// Whether it reads `RegExp.$1` or the like.
+    pub(super) regexp_statics: bool,
     pub(super) imports: Vec<Import>,
     /// Of CommonJS: the names that it visibly exports.
     pub(super) exports: Vec<String>,
@@ -233,6 +235,8 @@ impl<'a> Visit<'a> for Scanner<'_> {
         {
             return import.members.push(member.property.name.to_string());
         }
+        let legacy = |name: &str| name.starts_with('$') || matches!(name, "lastMatch" | "leftContext" | "rightContext");
+        self.facts.regexp_statics |= member.object.is_specific_id("RegExp") && legacy(&member.property.name);
         walk::walk_static_member_expression(self, member);
     }
 

@@ -24,6 +24,8 @@ fn an_endless_loop_fails_its_call_alone() {
         "for (;;) new Promise(() => { for (;;) {} })",
         "for (;;) try { new Promise(() => { for (;;) probe.invoke(Object) }) } catch {}",
         "for (;;) try { probe.invoke(() => { for (;;) {} }) } catch {}",
+        "var big = Array(1e6).fill(1); for (;;) try { JSON.stringify(big) } catch {}",
+        "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)",
         "({ toJSON() { for (;;) {} } })",
         "throw { get message() { for (;;) {} } }",
     ] {

@@ -100,6 +100,8 @@ fn files_as_people_save_them_load_alike() {
 fn deep_nesting_is_an_error_and_not_a_crash() {
     let project = Project::new(&[("deep.ts", &format!("export default {}{}", "[".repeat(20_000), "]".repeat(20_000)))]);
     assert_eq!(project.load("deep.ts").unwrap_err().code, "syntax");
+    project.write("deeper.js", "(".repeat(5_000_000));
+    assert_eq!(project.failure("deeper.js"), "deeper.js:1: brackets are nested too deeply");
 }
 
 #[test]

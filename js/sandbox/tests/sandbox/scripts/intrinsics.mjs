@@ -25,3 +25,5 @@ performance.mark("b", { startTime: 7 });
 same(performance.measure("between", "a", "b").duration, 5);
 same(Math.random() < 1 && Math.random() !== Math.random(), true);
 same(global === globalThis, true);
+same("a-12".replace(/(\d+)/, "") + RegExp.$1 + RegExp.leftContext, "a-12a-");
+same([0, 1].map((value) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, value, 1)), ["timed-out", "not-equal"]);
