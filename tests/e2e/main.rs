@@ -10,3 +10,4 @@ mod reports;
 mod soak;
 mod support;
 mod tui;
+mod web;

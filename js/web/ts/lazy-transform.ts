@@ -6,8 +6,8 @@
  */
 function LazyTransform(): void {}
 
-const started = new WeakSet<object>()
-const base = (): { prototype: object; call(self: object): void } => require("node:stream").Transform
+const started = new WeakSet<object>();
+const base = (): { prototype: object; call(self: object): void } => require("node:stream").Transform;
 
 LazyTransform.prototype = new Proxy(
   {},
@@ -15,26 +15,27 @@ LazyTransform.prototype = new Proxy(
     getPrototypeOf: () => base().prototype,
     get(_target, key, self: object) {
       // `await` looks for `then`, and a prototype is no stream.
-      if (key === "then" || key in Object.prototype || Object.hasOwn(self, "constructor")) return Reflect.get(Object.prototype, key, self)
-      if (started.has(self)) return Reflect.get(base().prototype, key, self)
-      started.add(self)
-      base().call(self)
-      return Reflect.get(self, key)
+      if (key === "then" || key in Object.prototype || Object.hasOwn(self, "constructor"))
+        return Reflect.get(Object.prototype, key, self);
+      if (started.has(self)) return Reflect.get(base().prototype, key, self);
+      started.add(self);
+      base().call(self);
+      return Reflect.get(self, key);
     },
   },
-)
+);
 
-type Done = (error?: unknown, output?: unknown) => void
+type Done = (error?: unknown, output?: unknown) => void;
 
 /** Completes a `_transform` or `_flush` with what `step` returns or throws. */
 function settle(done: Done, step: () => unknown): void {
-  let output: unknown
+  let output: unknown;
   try {
-    output = step()
+    output = step();
   } catch (error) {
-    return done(error)
+    return done(error);
   }
-  done(null, output instanceof Uint8Array && output.length ? output : undefined)
+  done(null, output instanceof Uint8Array && output.length ? output : undefined);
 }
 
-export = { LazyTransform: LazyTransform as unknown as new () => object, settle }
+export = { LazyTransform: LazyTransform as unknown as new () => object, settle };

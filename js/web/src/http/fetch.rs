@@ -50,8 +50,10 @@ async fn send(client: &Client, request: http::Request<Body>) -> Outcome<http::Re
     let expects_length = [http::Method::POST, http::Method::PUT, http::Method::PATCH].contains(&head.method);
     let mut headers = head.headers;
     // A plugin that rewrites a body often passes the old length on.
-    if let Some(length) = body.size_hint().exact().filter(|&length| length > 0 || expects_length) {
-        headers.insert(http::header::CONTENT_LENGTH, length.into());
+    match body.size_hint().exact() {
+        Some(0) if !expects_length => _ = headers.remove(http::header::CONTENT_LENGTH),
+        Some(length) => _ = headers.insert(http::header::CONTENT_LENGTH, length.into()),
+        None => {}
     }
     let builder = client.request(head.method, head.uri.to_string()).headers(headers);
     let builder = match body.size_hint().exact() {

@@ -13,6 +13,7 @@ use std::{
 };
 
 pub(crate) use connection::Connection;
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use plugfold_sandbox::{Bytes, Ops, Serde, Text, Thrown, blocking, promise, world};
 use rquickjs::{Ctx, IntoJs, Result, Value};
@@ -40,7 +41,13 @@ pub(crate) fn ops<'js>(ops: &mut Ops<'js>) -> Result<()> {
     })?;
     ops.sync("read", |ctx: Ctx<'js>, connection: Held| promise(&ctx, async move { connection.read().await }))?;
     ops.sync("write", |ctx: Ctx<'js>, connection: Held, data: Bytes| {
-        promise(&ctx, async move { connection.write(&data).await })
+        // As in Node, what is written just before a socket is destroyed still goes out.
+        let mut write = Box::pin(async move { connection.write(&data).await });
+        match write.as_mut().now_or_never() {
+            Some(Ok(())) => Ok(None),
+            Some(failed) => promise(&ctx, async { failed }).map(Some),
+            None => promise(&ctx, write).map(Some),
+        }
     })?;
     ops.sync("shutdown", |ctx: Ctx<'js>, connection: Held| promise(&ctx, async move { connection.shutdown().await }))?;
     ops.sync("close", |connection: Held| connection.close())?;

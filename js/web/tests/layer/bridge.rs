@@ -87,12 +87,15 @@ fn a_routed_origin_is_reached_directly_but_never_by_a_redirect() {
 fn a_plugins_fetch_gets_text_and_a_record_of_headers() {
     run(async {
         let sandbox = sandbox(&[]);
-        let source = "async (url, { method, headers, body }) => Response.json([url, method, { ...headers }, JSON.parse(body)])";
+        let source =
+            "async (url, { method, headers, body }) => Response.json([url, method, { ...headers }, JSON.parse(body)])";
         let response = call_fetch(&sandbox, &function(&sandbox, source).await, post(r#""é""#)).await.unwrap();
         let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
         assert_eq!(body, r#"["https://model.invalid/v1","POST",{"x-key":"k"},"é"]"#);
 
-        for (source, message) in [("() => { throw new Error('expired') }", "expired"), ("() => 1", "Expected a Response")] {
+        for (source, message) in
+            [("() => { throw new Error('expired') }", "expired"), ("() => 1", "Expected a Response")]
+        {
             let error = call_fetch(&sandbox, &function(&sandbox, source).await, post("")).await.unwrap_err();
             assert!(error.to_string().contains(message), "{error}");
         }

@@ -66,6 +66,23 @@ fn clients_end_with_the_sandbox() {
 }
 
 #[test]
+fn a_response_that_nobody_reads_frees_its_connection() {
+    run(async {
+        let (sandbox, listener) = (sandbox(&[]), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let script = format!("return (await fetch('http://{}')).ok", listener.local_addr().unwrap());
+        let serve = async {
+            let mut stream = listener.accept().await.unwrap().0;
+            stream.read_u8().await.unwrap();
+            stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n").await.unwrap();
+            stream
+        };
+        let (ok, stream) = tokio::join!(eval(&sandbox, &script), serve);
+        assert_eq!(ok, true);
+        drained(stream).await;
+    });
+}
+
+#[test]
 fn fetch_takes_its_proxy_from_the_plugins_environment_except_for_loopback() {
     run(async {
         let script = r#"

@@ -1,4 +1,4 @@
 // node:https.
-import common = require("./module")
+import common = require("./module");
 
-export = common.httpModule(true)
+export = common.httpModule(true);

@@ -1,8 +1,9 @@
 // The `Intl` global. Each class loads when it is first used, and can be called without `new`.
-import shared = require("../shared")
-import locales = require("./locales")
+import shared = require("../shared");
+import locales = require("./locales");
 
-const from = (file: string, names: string[]): object => Object.fromEntries(names.map((name) => [name, shared.deferredClass(() => require(file)[name])]))
+const from = (file: string, names: string[]): object =>
+  Object.fromEntries(names.map((name) => [name, shared.deferredClass(() => require(file)[name])]));
 
 export = {
   Intl: {
@@ -14,4 +15,4 @@ export = {
     getCanonicalLocales: locales.canonical,
     [Symbol.toStringTag]: "Intl",
   },
-}
+};

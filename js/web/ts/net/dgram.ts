@@ -1,4 +1,4 @@
 // node:dgram, which can be imported but not used.
-import shared = require("../shared")
+import shared = require("../shared");
 
-export = shared.lacking("dgram", "Socket createSocket")
+export = shared.lacking("dgram", "Socket createSocket");

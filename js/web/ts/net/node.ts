@@ -1,16 +1,16 @@
 // node:net. The classes need node:stream, so they load when one is first used.
-import host = require("plugfold:host")
-import shared = require("../shared")
-import type { NetOps } from "./wire"
+import host = require("plugfold:host");
+import shared = require("../shared");
+import type { NetOps } from "./wire";
 
-const ops = host.native<NetOps>("net")
-const sockets = (): typeof import("./socket") => require("./socket")
-const servers = (): typeof import("./server") => require("./server")
+const ops = host.native<NetOps>("net");
+const sockets = (): typeof import("./socket") => require("./socket");
+const servers = (): typeof import("./server") => require("./server");
 
-const isIP = (text: unknown): number => ops.ipVersion(`${text}`)
-const connect = (...args: unknown[]): object => new (sockets().Socket)(sockets().normalise(args)[0]).connect(...args)
+const isIP = (text: unknown): number => ops.ipVersion(`${text}`);
+const connect = (...args: unknown[]): object => new (sockets().Socket)(sockets().normalise(args)[0]).connect(...args);
 
-const Socket = shared.deferredClass(() => sockets().Socket)
+const Socket = shared.deferredClass(() => sockets().Socket);
 
 export = {
   ...shared.lacking("net", "BlockList SocketAddress _setSimultaneousAccepts"),
@@ -29,4 +29,4 @@ export = {
   setDefaultAutoSelectFamily: shared.ignore,
   getDefaultAutoSelectFamilyAttemptTimeout: () => 250,
   setDefaultAutoSelectFamilyAttemptTimeout: shared.ignore,
-}
+};

@@ -1,19 +1,22 @@
 // node:tls.
-import shared = require("../shared")
+import shared = require("../shared");
 
-const classes = (): typeof import("./tls-socket") => require("./tls-socket")
+const classes = (): typeof import("./tls-socket") => require("./tls-socket");
 
 /** Holds options until a connection needs them. */
 class SecureContext {
-  readonly options: object
+  readonly options: object;
 
   constructor(options: object = {}) {
-    this.options = options
+    this.options = options;
   }
 }
 
 export = {
-  ...shared.lacking("tls", "checkServerIdentity convertALPNProtocols getCACertificates getCiphers parseCertString setDefaultCACertificates"),
+  ...shared.lacking(
+    "tls",
+    "checkServerIdentity convertALPNProtocols getCACertificates getCiphers parseCertString setDefaultCACertificates",
+  ),
   TLSSocket: shared.deferredClass(() => classes().TLSSocket),
   Server: shared.deferredClass(() => classes().Server),
   SecureContext,
@@ -28,4 +31,4 @@ export = {
   DEFAULT_ECDH_CURVE: "auto",
   DEFAULT_MIN_VERSION: "TLSv1.2",
   DEFAULT_MAX_VERSION: "TLSv1.3",
-}
+};

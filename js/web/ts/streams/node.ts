@@ -1,9 +1,9 @@
 // node:stream/web.
-import queue = require("./queue")
-import readable = require("./readable")
-import source = require("./source")
-import transform = require("./transform")
-import writable = require("./writable")
+import queue = require("./queue");
+import readable = require("./readable");
+import source = require("./source");
+import transform = require("./transform");
+import writable = require("./writable");
 
 export = {
   ...transform,
@@ -18,4 +18,4 @@ export = {
   WritableStream: writable.WritableStream,
   WritableStreamDefaultController: writable.WritableStreamDefaultController,
   WritableStreamDefaultWriter: writable.WritableStreamDefaultWriter,
-}
+};
