@@ -1,6 +1,6 @@
 //! What `process` knows and does. Nothing here changes the host's own process.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use nix::{
     errno::Errno,
@@ -15,10 +15,7 @@ use plugfold_sandbox::{Ops, Serde, Stream, Text, world};
 use rquickjs::{Ctx, Result, qjs};
 use serde_json::json;
 
-use crate::{
-    system::{OrThrow, wait},
-    text::Content,
-};
+use crate::{system::OrThrow, text::Content};
 
 pub(crate) fn ops(ops: &mut Ops<'_>) -> Result<()> {
     ops.pure("facts", facts)?;
@@ -33,9 +30,6 @@ pub(crate) fn ops(ops: &mut Ops<'_>) -> Result<()> {
     ops.sync("chdir", chdir)?;
     ops.sync("print", |ctx: Ctx<'_>, fd: i32, content: Content| world(&ctx).write(stream(fd), &content.0))?;
     ops.sync("kill", |ctx: Ctx<'_>, pid: i32, signal: i32| send_signal(pid, signal).or_throw(&ctx))?;
-    ops.sync("sleep", |ctx: Ctx<'_>, millis: f64| {
-        wait(&ctx, tokio::time::sleep(Duration::from_millis(millis as u64)))
-    })?;
     ops.sync("usage", usage)?;
     ops.sync("heapSize", heap_size)?;
     ops.sync("umask", umask)

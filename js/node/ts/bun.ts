@@ -42,7 +42,7 @@ const Bun = {
   env: process.env,
   main: process.execPath,
   version: process.versions.bun,
-  revision: "plugfold",
+  revision: process.revision,
   embeddedFiles: [],
   enableANSIColors: false,
   isMainThread: true,
@@ -62,7 +62,7 @@ const Bun = {
   resolve: async (specifier: string, parent: string): Promise<string> => Bun.resolveSync(specifier, parent),
   sleep: (until: number | Date) =>
     new Promise((resolve) => setTimeout(resolve, until instanceof Date ? until.getTime() - Date.now() : until)),
-  sleepSync: (millis: number) => host.native<{ sleep(millis: number): void }>("process").sleep(millis),
+  sleepSync: (millis: number) => host.native<{ sleep(millis: number): void }>("clock").sleep(millis),
   stringWidth: (value: string) => text().width(value),
   stripANSI: (value: string) => text().stripAnsi(value),
   which: (name: string, options?: { PATH?: string; cwd?: string }) =>

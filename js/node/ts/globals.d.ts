@@ -11,6 +11,7 @@ declare const process: {
   execPath: string;
   pid: number;
   platform: string;
+  revision: string;
   versions: Record<string, string>;
   cwd(): string;
   emitWarning(warning: string | Error, type?: string, code?: string): void;

@@ -119,6 +119,10 @@ const process = Object.assign(new EventEmitter(), facts, {
   config: { variables: {} },
   features: {},
   allowedNodeEnvironmentFlags: new Set<string>(),
+  revision: "plugfold",
+  debugPort: 0,
+  moduleLoadList: [],
+  finalization: undefined,
   browser: false,
   connected: false,
   isBun: true,
@@ -167,7 +171,7 @@ Object.assign(
   process,
   support.lacking(
     "process",
-    "availableMemory binding constrainedMemory execve getActiveResourcesInfo getgroups initgroups openStdin ref resourceUsage " +
+    "_getActiveHandles _getActiveRequests _rawDebug assert availableMemory binding constrainedMemory execve getActiveResourcesInfo getgroups initgroups openStdin ref resourceUsage " +
       "setUncaughtExceptionCaptureCallback setegid seteuid setgid setgroups setuid threadCpuUsage unref",
   ),
 );

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A sandbox in a folder of its own, with its output kept.
-pub(crate) struct Plugin {
+struct Plugin {
     sandbox: Sandbox,
     folder: TempDir,
     env: Env,
@@ -21,7 +21,7 @@ pub(crate) struct Plugin {
 }
 
 impl Plugin {
-    pub(crate) fn new() -> Self {
+    fn new() -> Self {
         let (folder, env, output) = (TempDir::new().unwrap(), Env::inherit(), Arc::<Mutex<String>>::default());
         let kept = output.clone();
         let host = Host::new(HostOptions {
@@ -44,7 +44,7 @@ impl Plugin {
     }
 
     /// Runs a module and gives what it printed.
-    pub(crate) fn run(&self, source: &str) -> Result<String, Problem> {
+    fn run(&self, source: &str) -> Result<String, Problem> {
         self.run_within(PATIENCE, source)
     }
 }

@@ -1,7 +1,6 @@
 //! The layer's behaviour, as scripts see it.
 
 mod containment;
-mod support_table;
 
 use std::path::Path;
 

@@ -3,5 +3,5 @@ import support = require("../support");
 export = support.lacking(
   "test",
   "after afterAll afterEach assert before beforeAll beforeEach describe expect getTestContext it jest mock only run setSystemTime " +
-    "skip snapshot spyOn suite test todo",
+    "aroundAll aroundEach expectTypeOf onTestFinished setDefaultTimeout skip snapshot spyOn suite test todo vi xdescribe xit xtest",
 );
