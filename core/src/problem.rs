@@ -44,6 +44,7 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
     /// The file, or the name of a variable that holds config text.
+    #[serde(serialize_with = "lossy")]
     pub file: PathBuf,
     /// The line.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,6 +52,11 @@ pub struct Location {
     /// The column, in characters.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub column: Option<u32>,
+}
+
+/// A file whose name is not UTF-8 can have a problem too.
+fn lossy<S: serde::Serializer>(file: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&file.display())
 }
 
 /// The steps of a plugin's life.

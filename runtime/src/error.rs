@@ -62,6 +62,23 @@ fn message(error: &BoxError) -> String {
 }
 
 impl Error {
+    /// The error as it is shown to users, with the plugin and line at fault where they are known.
+    pub fn problem(&self) -> Problem {
+        match self {
+            Self::Hook(error) => error.problem(),
+            Self::Tool(error) => error.downcast_ref().cloned().unwrap_or_else(|| Problem::error("tool-failed", error)),
+            _ => Problem::error("", self),
+        }
+    }
+
+    /// Logs a plugin's failure with its place, for a server whose client is told only the message.
+    pub(crate) fn log(&self) {
+        if matches!(self, Self::Hook(_) | Self::Tool(_) | Self::Panicked(_)) {
+            let problem = self.problem();
+            tracing::warn!(target: "plugfold::call", plugin = problem.plugin, "{problem}");
+        }
+    }
+
     /// [`Error::Unknown`], suggesting the closest of `known`.
     pub fn unknown(kind: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let scored =

@@ -156,7 +156,7 @@ fn watch_prints_what_changed_and_why_an_edit_failed() {
 
 #[test]
 fn an_interrupt_aborts_the_tool_and_disposes_of_plugins() {
-    let waits = "console.log('waiting'); await new Promise((done) => context.abort.addEventListener('abort', done)); console.log('aborted')";
+    let waits = "console.log('waiting'); await new Promise((done) => context.abort.addEventListener('abort', done)); console.log('aborted'); return ''";
     let plugin = "export default async () => ({ dispose() { console.log('disposed') } })";
     let project = Project::with(&[(".opencode/tools/wait.ts", &tool(waits)), (".opencode/plugins/p.ts", plugin)]);
     let mut running = project.start(&["tool", "run", "wait"]);

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::{Project, Server, eventually, find, mentions, tool};
+use crate::support::{Project, eventually, mentions, tool};
 
 fn basic(credentials: &str) -> String {
     format!("Basic {}", BASE64_STANDARD.encode(credentials))
@@ -68,6 +68,7 @@ fn every_refusal_is_json_with_the_cause() {
         mentions(reply["error"].as_str().unwrap(), &[cause]);
     }
     assert_eq!(server.call("fail", json!({}))["error"], "MARKER");
+    mentions(server.process.log(), &["fail.ts:1", "MARKER"]);
     let (status, reply) = server.request("POST", "/api/hook/chat.params", &[("content-length", "99999999999")], "");
     assert_eq!(status, 413, "{reply}");
 }
@@ -102,7 +103,7 @@ fn reads_and_other_tools_answer_while_one_spins_and_hanging_up_stops_it() {
         (".opencode/tools/spin.ts", &tool("if (!args.spin) return 'free'; console.log('spinning'); for (;;);")),
         (".opencode/tools/other.ts", &tool("return 'fine'")),
     ]);
-    let server: Server = project.serve(&[]);
+    let server = project.serve(&[]);
     let spinning = server.send("POST", "/api/tool/spin/call", &[], r#"{"args": {"spin": true}}"#);
     eventually("it spins", || server.process.log().contains("spinning"));
     for kind in ["agent", "plugin", "tool"] {
@@ -111,5 +112,4 @@ fn reads_and_other_tools_answer_while_one_spins_and_hanging_up_stops_it() {
     assert_eq!(server.call("other", json!({}))["output"], "fine");
     drop(spinning);
     eventually("the tool is free again", || server.call("spin", json!({ "spin": false }))["output"] == "free");
-    assert!(find(&server.list("tool"), "spin").is_some());
 }

@@ -133,7 +133,7 @@ fn assigning_new_args_works_with_a_warning_that_opencode_loses_them() {
     let plugin = "export default async () => ({ 'tool.execute.before': (_, out) => { out.args = { word: 'new' } } })";
     let project = Project::with(&[(PLUGIN, plugin), (".opencode/tools/say.ts", &tool("return args.word"))]);
     let ran = project.run(&["tool", "run", "say", "--args", r#"{"word":"old"}"#]);
-    mentions(&ran.stderr, &["args", "OpenCode"]);
+    mentions(problems(&project), &["args", "OpenCode"]);
     assert_eq!(ran.ok(), "new\n");
 }
 

@@ -29,7 +29,9 @@ const FILES: [&str; 9] = [
 
 fn contents(file: &str, n: u32) -> String {
     match file.rsplit('/').next().unwrap() {
-        "opencode.json" => json!({ "agent": { "a": { "steps": n + 1 } }, "tools": { "echo": n % 5 > 0 } }).to_string(),
+        "opencode.json" => {
+            json!({ "agent": { "a": { "steps": n + 1 } }, "tools": { "echo": !n.is_multiple_of(5) } }).to_string()
+        }
         "SKILL.md" => format!("---\nname: s\ndescription: d\n---\n{n}"),
         name @ ("1.ts" | "2.ts") => describer(name, "a", &format!("{name} {n}")),
         "hooks.ts" => format!(

@@ -182,6 +182,7 @@ impl IntoResponse for Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
+        error.log();
         let status = match error {
             Error::Unknown { .. } => StatusCode::NOT_FOUND,
             Error::Disabled { .. } => StatusCode::FORBIDDEN,

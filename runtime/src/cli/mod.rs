@@ -85,12 +85,8 @@ fn fail(error: BoxError, cli: &Session) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let is_usage = error.is::<Usage>() || matches!(error.downcast_ref(), Some(Error::Open { .. } | Error::Path { .. }));
-    let problem = match error.downcast::<Error>().map(|error| *error) {
-        Ok(Error::Hook(error)) => error.problem(),
-        Ok(Error::Tool(error)) => Problem::from_error("tool-failed", error),
-        Ok(error) => Problem::error("", error),
-        Err(error) => Problem::from_error("", error),
-    };
+    let problem =
+        error.downcast::<Error>().map_or_else(|other| Problem::from_error("", other), |error| error.problem());
     cli.report(&[problem]);
     ExitCode::from(if is_usage { 2 } else { 1 })
 }

@@ -91,7 +91,7 @@ impl Secrets {
                 Syntax::Data => true,
                 Syntax::Script => !is_bare,
                 // Messages say "unknown key: x" and "unexpected token: y".
-                Syntax::Prose => separator == "=" || !is_bare && !(separator == ": " && is_in_sentence(text, &pair)),
+                Syntax::Prose => separator == "=" || !(is_bare || separator == ": " && is_in_sentence(text, &pair)),
             };
             let range = group(&value).map(|range| start + range.start..start + range.end);
             found.extend(range.filter(|range| is_pair && is_secret(name, &text[range.clone()])));

@@ -49,7 +49,7 @@ fn quoted(inner: &str) -> Result<(Step, &str), String> {
 }
 
 /// Takes the longest name that `exists` from the front of `steps`, or else the first step.
-pub(super) fn take_name<'a>(steps: &'a [Step], exists: impl Fn(&str) -> bool) -> Option<(String, &'a [Step])> {
+pub(super) fn take_name(steps: &[Step], exists: impl Fn(&str) -> bool) -> Option<(String, &[Step])> {
     let (first, rest) = steps.split_first()?;
     Some(candidates(steps).find(|(name, _)| exists(name)).unwrap_or_else(|| (first.name.clone(), rest)))
 }

@@ -123,7 +123,7 @@ impl ServerHandler for Handler {
             ..Call::new(params.arguments.unwrap_or_default().into())
         };
         // The model should see a tool's failure and may mend its call, so that is a result rather than an error.
-        let result = match self.0.call_tool(&params.name, call).await {
+        let result = match self.0.call_tool(&params.name, call).await.inspect_err(Error::log) {
             Ok(output) => json!({ "content": content(output) }),
             Err(error @ (Error::Unknown { .. } | Error::Disabled { .. })) => return Err(protocol_error(error)),
             Err(error) => json!({ "content": [text(&error.to_string())], "isError": true }),
@@ -241,6 +241,7 @@ fn wire<T: DeserializeOwned>(message: Value) -> Result<T, ErrorData> {
 }
 
 fn protocol_error(error: Error) -> ErrorData {
+    error.log();
     match error {
         Error::Unknown { .. } | Error::Disabled { .. } => ErrorData::invalid_params(error.to_string(), None),
         _ => ErrorData::internal_error(error.to_string(), None),
