@@ -8,7 +8,12 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use plugfold::{
+    BoxError,
+    tui::{Answer, Dialog, Screen, Toast, Tui},
+};
 use serde_json::{Value, json};
 
 use crate::support::{Project, eventually, find, mentions};
@@ -183,7 +188,6 @@ fn the_client_events_solid_and_unawaited_work_all_reach_the_user() {
         export default { id: 'live', tui(api) {
           const [text, setText] = createSignal()
           createRoot(() => createEffect(() => text() && api.ui.toast({ message: text() })))
-          setInterval(() => {}, 1000)
           api.event.on('tui.toast.show', (event) => setTimeout(setText, 20, `${event.properties.message} ${RGBA.fromHex('#f00').r}`))
           const run = async () => {
             const { data } = await api.client.config.get()
@@ -193,15 +197,26 @@ fn the_client_events_solid_and_unawaited_work_all_reach_the_user() {
         } }";
     project.write("live.tsx", source);
     project.write("opencode.json", r#"{"username": "tester"}"#);
-    assert_eq!(run(&project, "go"), ["tester 1"]);
+    assert_eq!(project.run(&["tui", "run", "go", "--linger", "100"]).ok(), "tester 1\n");
+}
+
+#[test]
+fn only_the_timers_of_its_own_plugin_keep_a_run_waiting_and_not_for_ever() {
+    let project = project(&[
+        ("ticking", "setInterval(() => {}, 5); command('tick', () => {})"),
+        ("calm", "command('calm', () => {})"),
+    ]);
+    let stderr = |command| project.run(&["tui", "run", command, "--linger", "1"]).stderr;
+    mentions(stderr("tick"), &["still had timers"]);
+    assert_eq!(stderr("calm"), "");
 }
 
 const WIZARD: &str = "const { DialogSelect, DialogPrompt, DialogConfirm, DialogAlert, dialog } = api.ui
-    const options = [{ title: 'Tea', value: 1 }, { title: 'Off', value: 2, disabled: true }, { title: 'Milk\\x1b[2J', value: 3 }]
+    const drinks = [{ title: 'Tea', value: 1 }, { title: 'Off', value: 2, disabled: true }, { title: 'Milk\\x1b[2J', value: 3 }]
     const finish = (...answers) => dialog.replace(() => DialogAlert({ title: 'Done', message: 'All set', onConfirm: () => api.kv.set('order', answers) }))
     const confirm = (...answers) => dialog.replace(() => <DialogConfirm title='Order' message='Sure?' onCancel={() => finish(...answers, 'no')} />)
     const name = ({ value }) => dialog.replace(() => <DialogPrompt title='Your name' value='Z' onConfirm={(text) => confirm(value, text)} />)
-    command('order', () => dialog.replace(() => <DialogSelect title='Pick a drink' options={options} onSelect={name} />, () => say('closed')))";
+    command('order', () => dialog.replace(() => <DialogSelect title='Pick a drink' options={drinks} onSelect={name} />, () => say('closed')))";
 
 #[test]
 fn all_four_dialogs_are_answered_in_a_terminal() {
@@ -245,6 +260,63 @@ fn kv_stays_whole_when_killed_and_keeps_what_others_write() {
     project.write(KV, "{\n\"count\": oops");
     mentions(project.run(&["tui", "run", "count"]).stderr, &["kv.json:2", "not a JSON object"]);
     assert_eq!(project.read(KV), "{\n\"count\": oops");
+}
+
+/// A screen on which the first dialog stays unanswered, and each later one gets an answer that does not fit.
+#[derive(Clone, Default)]
+struct Recorder(Arc<Mutex<Vec<String>>>);
+
+impl Screen for Recorder {
+    fn toast(&self, toast: Toast) {
+        self.0.lock().push(toast.message);
+    }
+
+    fn dialog(&self, dialog: Dialog) -> BoxFuture<'static, Result<Answer, BoxError>> {
+        if dialog.title == "first" {
+            Box::pin(std::future::pending())
+        } else {
+            Box::pin(async { Ok(Answer::Choice(9)) })
+        }
+    }
+
+    fn state(&self, what: &str, id: Option<&str>) -> Option<Value> {
+        (what == "session.get").then(|| json!({ "id": id }))
+    }
+}
+
+#[tokio::test]
+async fn an_embedder_resolves_slots_in_order_and_deactivation_withdraws_everything() {
+    let ask = "command(meta.id, () => api.ui.dialog.replace(() => api.ui.DialogAlert({ title: meta.id }), () => say(`${meta.id} closed`)))";
+    let first = format!(
+        "{ask}; api.mode.push('editing')
+        say(api.slots.register({{ order: 5, slots: {{ footer: (_, props) => api.state.session.get(props.session_id).id }} }}))
+        say(api.slots.register({{ slots: {{ footer: () => <box /> }} }}))"
+    );
+    let project = project(&[
+        ("first", &first),
+        ("second", &format!("{ask}; api.slots.register({{ slots: {{ footer: () => api.mode.current() }} }})")),
+    ]);
+    let (runtime, screen) = (project.builder().open().await.unwrap(), Recorder::default());
+    let tui = Tui::open(&runtime, screen.clone()).await.unwrap();
+    let footer = async || {
+        let parts = tui.render_slot("footer", &json!({"session_id": "ses"})).await;
+        parts.into_iter().map(|part| part.unwrap_or_else(|_| "undrawable".into())).collect::<Vec<_>>()
+    };
+    assert_eq!(footer().await, ["undrawable", "editing", "ses"]);
+
+    tui.run("first", Value::Null).await.unwrap();
+    assert!(tui.run_to_end("second", Value::Null, Duration::from_secs(100)).await.unwrap());
+    screen.0.lock().sort();
+    assert_eq!(*screen.0.lock(), ["first", "first closed", "first:1", "second closed"]);
+    mentions(&tui.problems()[0], &["Choice(9) is no answer"]);
+
+    assert!(tui.enable("first", false).await);
+    assert_eq!(footer().await, ["base"]);
+    assert!(tui.run("first", Value::Null).await.is_err());
+    assert!(tui.enable("first", true).await);
+    assert_eq!(footer().await, ["editing", "undrawable", "ses"]);
+    assert_eq!(tui.close().await, []);
+    runtime.close().await;
 }
 
 /// The binary in a pseudo-terminal.

@@ -68,10 +68,10 @@ impl TuiScript {
         call.await
     }
 
-    /// How many timers and I/O operations its sandbox is waiting for.
-    pub async fn held(&self) -> usize {
-        let Some(sandbox) = self.sandbox.upgrade() else { return 0 };
-        sandbox.held().await
+    /// Whether its sandbox is waiting for a timer or for I/O.
+    pub async fn is_busy(&self) -> bool {
+        let Some(sandbox) = self.sandbox.upgrade() else { return false };
+        sandbox.held().await > 0
     }
 
     fn function<'js>(&self, js: &Ctx<'js>, name: &str) -> rquickjs::Result<Function<'js>> {

@@ -28,7 +28,7 @@ pub(super) enum Command {
         /// Its name, or its slash name
         command: String,
         /// The most seconds to wait for timers and I/O that the command leaves behind
-        #[arg(long, default_value_t = 5, value_name = "SECONDS")]
+        #[arg(long, default_value_t = 3, value_name = "SECONDS")]
         linger: u64,
     },
 }
@@ -58,7 +58,9 @@ pub(super) async fn run(command: Command, cli: &Session) -> Outcome {
 /// Runs a command, and prints the plugin's route that it has moved to, if any.
 async fn perform(tui: &Tui, command: &str, linger: Duration, cli: &Session) -> Result<(), BoxError> {
     let start = tui.place();
-    tui.run_to_end(command, Value::Null, linger).await?;
+    if !tui.run_to_end(command, Value::Null, linger).await? {
+        cli.out.note(format_args!("the plugin still had timers or I/O going after {linger:?}; --linger waits longer"));
+    }
     let place = tui.place();
     if place == start {
         return Ok(());

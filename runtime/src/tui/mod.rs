@@ -108,12 +108,7 @@ impl Tui {
     /// # Errors
     /// If there is no such command, or it declines or throws.
     pub async fn run(&self, name: &str, payload: Value) -> Result<(), BoxError> {
-        let (commands, slash) = (self.snapshot().table(Commands), name.strip_prefix('/').unwrap_or(name));
-        let by_slash =
-            || commands.values().filter(|it| it.slash.iter().chain(&it.aliases).any(|it| it == slash)).last();
-        let command = commands.get(name).or_else(by_slash);
-        let command =
-            command.ok_or_else(|| Error::unknown("TUI command", name, commands.iter().map(|(name, _)| name)))?;
+        let command = self.command(name)?;
         let run = command.run.as_ref().ok_or_else(|| format!("the command {name:?} has no function"))?;
         match self.0.track(run.call(payload)).await? {
             Ok(None) => Ok(()),
@@ -122,26 +117,40 @@ impl Tui {
         }
     }
 
-    /// Like [`run`](Self::run), and then waits for what the command started: for its dialogs however long they take,
-    /// and for timers and I/O that it did not await for at most `linger` after the last dialog.
+    /// Like [`run`](Self::run), and then waits for what the command started: for dialogs however long they take, and
+    /// for timers and I/O at most `linger` after the last dialog. Says whether all of it ended.
     ///
     /// # Errors
     /// As for `run`.
-    pub async fn run_to_end(&self, name: &str, payload: Value, linger: Duration) -> Result<(), BoxError> {
-        let before = self.0.held().await;
+    pub async fn run_to_end(&self, name: &str, payload: Value, linger: Duration) -> Result<bool, BoxError> {
+        // Another plugin that is busy already is busy with something else.
+        let (owner, mut unrelated) = (self.command(name)?.plugin, self.0.busy().await);
+        unrelated.retain(|id| *id != owner);
         self.run(name, payload).await?;
-        let mut idle = Duration::ZERO;
-        loop {
-            if !self.0.work.is_empty() {
-                self.0.work.wait().await;
-                idle = Duration::ZERO;
-            }
-            if idle >= linger || (self.0.held().await <= before && self.0.work.is_empty()) {
-                return Ok(());
-            }
+
+        let (mut waited, mut quiet_looks) = (Duration::ZERO, 0);
+        // One quiet look may fall between an event and its delivery.
+        while quiet_looks < 2 {
             tokio::time::sleep(POLL).await;
-            idle += POLL;
+            if self.0.dialog.lock().is_some() {
+                (waited, quiet_looks) = (Duration::ZERO, 0);
+            } else if self.0.work.is_empty() && self.0.busy().await.iter().all(|id| unrelated.contains(id)) {
+                quiet_looks += 1;
+            } else if waited >= linger {
+                return Ok(false);
+            } else {
+                (waited, quiet_looks) = (waited + POLL, 0);
+            }
         }
+        Ok(true)
+    }
+
+    fn command(&self, name: &str) -> Result<Command, Error> {
+        let (commands, slash) = (self.snapshot().table(Commands), name.strip_prefix('/').unwrap_or(name));
+        let by_slash =
+            || commands.values().filter(|it| it.slash.iter().chain(&it.aliases).any(|it| it == slash)).last();
+        let command = commands.get(name).or_else(by_slash).cloned();
+        command.ok_or_else(|| Error::unknown("TUI command", name, commands.iter().map(|(name, _)| name)))
     }
 
     /// The text of a route.
@@ -284,13 +293,12 @@ impl Shared {
         async { Ok(task.await?) }
     }
 
-    /// How many timers and I/O operations the plugins are waiting for.
-    async fn held(&self) -> usize {
-        let scripts = self.scripts.lock().clone();
-        let count = async move {
-            futures_util::future::join_all(scripts.iter().map(|(_, script)| script.held())).await.into_iter().sum()
-        };
-        executor().spawn(count).await.unwrap_or(0)
+    /// The plugins that are waiting for a timer or for I/O.
+    async fn busy(&self) -> Vec<String> {
+        let scripts = self.scripts.lock().clone().into_iter();
+        let looks = scripts.map(|(id, script)| async move { script.is_busy().await.then_some(id) });
+        let looks = executor().spawn(futures_util::future::join_all(looks)).await;
+        looks.into_iter().flatten().flatten().collect()
     }
 
     fn set(self: &Arc<Self>, key: &str, field: Option<&str>, value: Value) {
