@@ -67,7 +67,7 @@ function api(link: Link, host: Host, facts: Start) {
     ui: uiApi,
     route: ui.routes(link),
     slots: ui.slots(link, { theme: themeApi }),
-    renderer: partial({}, "api.renderer"),
+    renderer: partial({ requestRender: () => void link.send("redraw") }, "api.renderer"),
     kv: {
       ready: true,
       get: (key: string, fallback?: unknown) => link.send<unknown>("kvGet", { key }) ?? fallback,

@@ -39,6 +39,7 @@ enum Request {
     Dispatch { name: String, payload: Option<Value> },
     Navigate { place: Place },
     Place,
+    Redraw,
     Toast { toast: Toast },
     Notify { title: Option<String>, message: String },
     Dialog { dialog: Dialog, callback: u32 },
@@ -151,6 +152,7 @@ impl Activation {
                 now(shared.screen.navigate(&place))
             }
             Request::Place => now(&*shared.place.lock()),
+            Request::Redraw => now(shared.screen.redraw()),
             Request::Toast { toast } => now(shared.screen.toast(toast)),
             Request::Notify { title, message } => now(shared.screen.notify(title.as_deref(), &message)),
             Request::Dialog { dialog, callback } => now(self.show(&shared, dialog, script.clone(), callback)),

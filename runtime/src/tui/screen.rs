@@ -17,6 +17,9 @@ pub trait Screen: Send + Sync + 'static {
     /// Says that a plugin has moved to another route. [`Tui::render_route`](super::Tui::render_route) has its text.
     fn navigate(&self, _place: &Place) {}
 
+    /// Says that the text of a route or a slot may have changed.
+    fn redraw(&self) {}
+
     /// Calls for the attention of a user who may be looking elsewhere, and says whether it did.
     fn notify(&self, _title: Option<&str>, _message: &str) -> bool {
         false
