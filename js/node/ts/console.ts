@@ -81,5 +81,11 @@ export = {
     (text) => ops.print(1, text),
     (text) => ops.print(2, text),
   ),
+  ...Object.fromEntries(
+    ["record", "recordEnd", "screenshot", "takeHeapSnapshot"].map((name) => [
+      name,
+      host.unsupported(`console.${name}`),
+    ]),
+  ),
   Console,
 };

@@ -234,7 +234,8 @@ const statics = Object.assign(Emitter, {
   addAbortListener: (signal: AbortSignal, listener: () => void) => ({
     [Symbol.dispose]: support.onAbort(signal, listener),
   }),
-  getEventListeners: (emitter: EventEmitter, name: Name): Listener[] => emitter.listeners(name),
+  getEventListeners: (source: Source, name: Name): Listener[] =>
+    "on" in source ? source.listeners(name) : Reflect.get(source, Symbol.for("plugfold.listeners")).call(source, name),
   getMaxListeners: (source: Source): number =>
     "on" in source ? source.getMaxListeners() : statics.defaultMaxListeners,
   listenerCount: (emitter: EventEmitter, name: Name): number => listOf(emitter, name).length,

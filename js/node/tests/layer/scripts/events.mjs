@@ -44,5 +44,7 @@ await test("promises and iteration", async () => {
   );
   await assert.rejects(items.next(), /stop/);
   await assert.rejects(once(emitter, "a", { signal: AbortSignal.abort() }), { name: "AbortError" });
-  same(emitter.eventNames(), []);
+  const [target, listener] = [new EventTarget(), () => {}];
+  target.addEventListener("a", listener);
+  same([emitter.eventNames(), EventEmitter.getEventListeners(target, "a")], [[], [listener]]);
 });
