@@ -13,9 +13,9 @@ mod v2;
 
 pub use aisdk::LanguageModel;
 pub use loader::{JsLoader, OPENCODE_VERSION, Options, TuiLoader};
-pub use tui::{TuiApi, TuiAttach, TuiReply, TuiScript};
 pub use plugfold_sandbox::{Layer, Output, Stream, executor};
 pub use plugfold_web::{Body, Handler};
+pub use tui::{TuiApi, TuiAttach, TuiReply, TuiScript};
 
 #[derive(rust_embed::Embed)]
 #[folder = "ts"]

@@ -32,7 +32,7 @@ pub(crate) async fn register(active: &Arc<Active>, definitions: &[Export], deadl
     let mut tools = Vec::with_capacity(definitions.len());
     for definition in definitions {
         let location = definition.location.clone().unwrap_or_else(|| active.location());
-        let prepared = active.sandbox.call(deadline, |js| prepare(js, active, definition), |js, it| read(js, it));
+        let prepared = active.sandbox.call(deadline, |js| prepare(js, active, definition), read);
         match prepared.await {
             Ok((facts, run, abort, calls)) => {
                 let id = &definition.name;

@@ -23,3 +23,4 @@ pub use defaults::{Defaults, defaults};
 pub use dirs::Dirs;
 pub use options::{Attribution, FileLimits, Options};
 pub use project::Project;
+pub use watch::RELOADED;

@@ -16,6 +16,9 @@ use tokio::{
 
 use crate::{Project, files::Trail};
 
+/// The event that follows each reload, with the `files` that changed.
+pub const RELOADED: &str = "config.reloaded";
+
 /// How long the files must rest before they are read.
 const QUIET: Duration = Duration::from_millis(10);
 /// The same while a file is absent or empty, as it is in the middle of many editors' saves.
@@ -83,7 +86,7 @@ impl Watch {
             if !changed.is_empty() || self.ctx.engine().snapshot().revision() != revision {
                 tracing::debug!(?changed, "reloaded");
                 let files: Vec<_> = changed.iter().map(|path| path.to_string_lossy()).collect();
-                self.ctx.engine().emit("config.reloaded", serde_json::json!({ "files": files }));
+                self.ctx.engine().emit(RELOADED, serde_json::json!({ "files": files }));
             }
         }
     }

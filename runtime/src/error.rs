@@ -49,6 +49,9 @@ pub enum Error {
     /// A hook failed. The text is its own message, intact.
     #[error(transparent)]
     Hook(#[from] plugfold_core::Error),
+    /// Installing, editing the config or using credentials failed.
+    #[error(transparent)]
+    Problem(#[from] plugfold_core::Problem),
     /// The caller cancelled.
     #[error("the call was cancelled")]
     Cancelled,
@@ -66,6 +69,7 @@ impl Error {
     pub fn problem(&self) -> Problem {
         match self {
             Self::Hook(error) => error.problem(),
+            Self::Problem(problem) => problem.clone(),
             Self::Tool(error) => error.downcast_ref().cloned().unwrap_or_else(|| Problem::error("tool-failed", error)),
             _ => Problem::error("", self),
         }

@@ -20,11 +20,13 @@
 
 mod api;
 mod builder;
+mod credentials;
 mod error;
 mod explain;
 #[cfg(feature = "http")]
 pub mod http;
 mod id;
+mod install;
 mod listing;
 #[cfg(feature = "mcp")]
 pub mod mcp;
@@ -35,6 +37,7 @@ pub mod tui;
 pub use builder::Builder;
 pub use error::Error;
 pub use explain::{Explanation, Writer};
+pub use install::{Fetched, FetchedItem};
 pub use listing::{Kind, PluginInfo};
 pub use plugfold_builtin as builtin;
 pub use plugfold_core as engine;

@@ -77,6 +77,7 @@ fn a_wrong_path_gets_a_suggestion_or_a_reason() {
     let project = Project::with(&[]);
     for (path, code, message) in [
         ("agent.biuld.model", 1, r#"no agent "biuld"; did you mean "build"?"#),
+        ("command", 2, "a kind and an id"),
         ("agnet.build", 1, r#"did you mean "agent"?"#),
         (r#"agent["build"#, 2, "cannot read the path"),
     ] {
@@ -84,5 +85,5 @@ fn a_wrong_path_gets_a_suggestion_or_a_reason() {
         assert_eq!(ran.code, Some(code), "{ran:?}");
         mentions(ran.stderr, &[message]);
     }
-    assert_eq!(project.run(&["explain", "agent.build.color"]).ok(), "agent.build.color was never set\n");
+    mentions(project.run(&["explain", "agent.build.hiden"]).ok(), &["agent.build.hiden was never set", "mode, hidden"]);
 }

@@ -94,6 +94,8 @@ impl Npmrc {
             }
         }
         let mut builder = http::builder(&env)?.tls_danger_accept_invalid_certs(self.get("strict-ssl") == Some("false"));
+        let patience = self.get("fetch-timeout").and_then(|millis| millis.parse().ok()).filter(|millis| *millis > 0);
+        builder = builder.read_timeout(std::time::Duration::from_millis(patience.unwrap_or(30_000)));
         if let Some(file) = self.get("cafile") {
             let file = file
                 .strip_prefix("~/")

@@ -111,6 +111,11 @@ impl JsLoader {
         Self(Arc::new(Shared { options, host, packages, transport, project_id, tui }))
     }
 
+    /// The installer that it uses.
+    pub fn npm(&self) -> &Npm {
+        &self.0.options.npm
+    }
+
     /// Sets what answers the requests of plugins' `client`, and those to their `serverUrl`. It is called while
     /// plugins are being set up, so it must not wait for them. Only the first one set counts.
     pub fn set_transport(&self, transport: Handler) {

@@ -154,9 +154,12 @@ fn legacy_form(namespace: &Object<'_>) -> Result<Recognised> {
     Ok(Ok(Module { location, warnings, ..Module::new(Shape::V1(factories)) }))
 }
 
-/// The V1 functions that a sandbox's scripts have brought so far, each with its options, its id and its file.
+/// The V1 functions that a sandbox's scripts have brought so far.
 #[derive(Default)]
-struct Factories(Mutex<Vec<(Handle, Option<serde_json::Value>, Option<String>, PathBuf)>>);
+struct Factories(Mutex<Vec<Brought>>);
+
+/// A function, with its options, its id and its file.
+type Brought = (Handle, Option<serde_json::Value>, Option<String>, PathBuf);
 
 /// Leaves out a function that another file has already brought with the same options, as an index file does.
 fn drop_repeats(ctx: &Ctx<'_>, module: &mut Module, declaration: &Declaration, file: &Path) -> Result<()> {

@@ -73,7 +73,12 @@ fn create<'js>(js: &Ctx<'js>, active: &Active, handler: Handler) -> rquickjs::Re
     let (host, packages) = (Object::new(js.clone())?, loader.packages.clone());
     host.set("fetch", fetch_function(js, handler)?)?;
     host.set("projectId", Function::new(js.clone(), move || loader.project_id().to_owned())?)?;
-    host.set("loadSdk", Function::new(js.clone(), move |js: Ctx<'js>| packages.load(&js, Library::Sdk("@opencode-ai/sdk/client"), &file))?)?;
+    host.set(
+        "loadSdk",
+        Function::new(js.clone(), move |js: Ctx<'js>| {
+            packages.load(&js, Library::Sdk("@opencode-ai/sdk/client"), &file)
+        })?,
+    )?;
     let glue: Object = require(js, "plugfold:v1-input")?.get()?;
     glue.get::<_, Function>("create")?.call((to_js(js, &facts)?, host))
 }

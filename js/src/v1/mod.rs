@@ -120,10 +120,16 @@ impl Parts {
             ("tool", Some(map)) if !map.is_function() && !map.is_array() => read_tools(map).map(|all| self.tools = all),
             ("auth", Some(auth)) => Auth::read(auth).map(|auth| self.auth = Some(auth)),
             ("provider", Some(provider)) => Provider::read(provider).map(|provider| self.provider = provider),
-            ("tool" | "auth" | "provider", _) => return Ok(self.problems.push(invalid(&"it must be a plain object"))),
+            ("tool" | "auth" | "provider", _) => {
+                self.problems.push(invalid(&"it must be a plain object"));
+                return Ok(());
+            }
             _ => match Method::of(hooks, name)? {
                 Some(method) => Hook::new(js, name, method, &mut self.problems).map(|hook| self.functions.push(hook)),
-                None => return Ok(self.problems.push(invalid(&"it must be a function"))),
+                None => {
+                    self.problems.push(invalid(&"it must be a function"));
+                    return Ok(());
+                }
             },
         };
         match read {

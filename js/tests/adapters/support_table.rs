@@ -13,7 +13,13 @@ fn the_support_table_is_current() {
         let deadline = Deadline::new("describing the layers", None);
         let page = sandbox.call(
             &deadline,
-            |ctx| ctx.eval::<Function, _>(include_str!("support_table.js"))?.call((require(ctx, "plugfold:host")?, modules, globals)),
+            |ctx| {
+                ctx.eval::<Function, _>(include_str!("support_table.js"))?.call((
+                    require(ctx, "plugfold:host")?,
+                    modules,
+                    globals,
+                ))
+            },
             |_, page| page.get::<String>(),
         );
         page.await.unwrap()

@@ -4,7 +4,7 @@ use std::{
     ffi::OsString,
     fs::{self, File, Permissions, TryLockError},
     io::{self, ErrorKind, Write},
-    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -44,7 +44,14 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
 
 /// A file's content, or `None` if it does not exist.
 pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    found(fs::read(path))
+    match found(fs::metadata(path))?.map(|file| file.file_type()) {
+        // `/dev/null` is the usual way to say "no settings", and other devices may never end.
+        Some(kind) if kind.is_char_device() => Ok(Some(Vec::new())),
+        // Opening a FIFO would wait for a writer.
+        Some(kind) if !kind.is_file() => Err(io::Error::other("it is not a regular file")),
+        Some(_) => found(fs::read(path)),
+        None => Ok(None),
+    }
 }
 
 /// Keeps other holders of the same path out until it is dropped or the process ends.

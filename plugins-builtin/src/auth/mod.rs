@@ -85,6 +85,16 @@ impl Auth {
         Ok(self.entries()?.iter().filter_map(|(id, entry)| Account::of(id, entry)).collect())
     }
 
+    /// The stored keys and tokens, for masking in output.
+    pub fn secrets(&self) -> Vec<String> {
+        let entries = self.entries().unwrap_or_default();
+        let secrets = entries.values().filter_map(entry::decode).flat_map(|credential| match credential {
+            Credential::Key(key) => vec![key.key],
+            Credential::Oauth(tokens) => vec![tokens.access, tokens.refresh],
+        });
+        secrets.collect()
+    }
+
     /// An integration's entry, as `auth.json` has it.
     pub fn entry(&self, id: &str) -> Result<Option<Value>, Problem> {
         Ok(self.entries()?.remove(normal(id)).filter(|entry| entry::decode(entry).is_some()))

@@ -70,7 +70,7 @@ async fn mirror(
     let previous = slot.current();
     let had = previous.as_deref().map(kept_entries).unwrap_or_default();
 
-    let (mut kept, mut hash) = (Vec::new(), Xxh3::new());
+    let (mut kept, mut hash, mut differs) = (Vec::new(), Xxh3::new(), previous.is_none());
     fs::create_dir(refill.path().join("skills"))?;
     for entry in index.skills {
         let name = entry["name"].as_str().unwrap_or_default().to_owned();
@@ -80,8 +80,9 @@ async fn mirror(
             Some(old) if old.0 == entry && !entry["version"].is_null() => Ok(old.1.clone()),
             _ => site.skill(&entry).await,
         };
-        let chosen = fresh.map(|files| (entry, files)).map_err(|cause| report(&name, cause)).ok().or(old);
-        let Some((entry, files)) = chosen else { continue };
+        let chosen = fresh.map(|files| (entry, files)).map_err(|cause| report(&name, cause)).ok();
+        differs |= chosen.is_some() && chosen != old;
+        let Some((entry, files)) = chosen.or(old) else { continue };
         let folder = refill.path().join("skills").join(&name);
         files.iter().for_each(|(_, content)| hash.update(&xxh3_128(content).to_le_bytes()));
         match blocking(move || save(&folder, &files)).await {
@@ -90,12 +91,15 @@ async fn mirror(
         }
     }
 
+    if !differs && kept == had {
+        return Ok(false);
+    }
     let kept = Value::from(kept).to_string();
     hash.update(kept.as_bytes());
     let version = format!("{:032x}", hash.digest128());
     fs::write(refill.path().join(INDEX), kept)?;
-    let folder = blocking(move || refill.publish(&version)).await?;
-    Ok(Some(folder) != previous)
+    blocking(move || refill.publish(&version)).await?;
+    Ok(true)
 }
 
 type Files = Vec<(String, Vec<u8>)>;

@@ -8,7 +8,7 @@ use clap::{
 };
 use plugfold::Kind;
 
-use super::{call, serve};
+use super::{auth, call, packages, serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -98,6 +98,16 @@ pub(super) enum Command {
     /// List TUI plugins, or run one of their commands
     #[command(subcommand)]
     Tui(super::tui::Command),
+    /// Fetch the packages and remote sources that the config needs, and run none of them
+    Install(packages::Install),
+    /// Add, remove or update plugins
+    #[command(subcommand)]
+    Plugin(packages::Plugin),
+    /// Short for `plugin add`
+    Plug(packages::AddArgs),
+    /// Log in to providers, and manage what is stored
+    #[command(subcommand)]
+    Auth(auth::Command),
     /// Reload changed files and print what differs
     Watch,
     /// Serve the project over HTTP on loopback

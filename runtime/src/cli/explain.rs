@@ -29,13 +29,21 @@ pub(super) async fn run(path: &str, cli: &Session) -> Outcome {
         Some(value) => format!(" = {}", out.inline(&name, value)),
     };
     let mut lines = vec![format!("{BOLD}{}{BOLD:#}{now}", out.clean(&explanation.path))];
+    if !explanation.siblings.is_empty() {
+        lines.push(out.clean(format_args!("Set beside it: {}", explanation.siblings.join(", "))));
+    }
     lines.extend(explanation.absent.map(|why| format!("{YELLOW}Not listed{YELLOW:#}: {}", out.clean(why))));
     for (index, writer) in explanation.writers.iter().enumerate() {
         let plugin = out.clean(out.path(Path::new(&*writer.plugin)));
-        let place =
-            writer.location.as_ref().map(|location| out.clean(out.place(location))).filter(|place| *place != plugin);
-        let place = place.map(|place| format!("  {DIM}{place}{DIM:#}")).unwrap_or_default();
-        lines.push(format!("\n{}. {BOLD}{plugin}{BOLD:#}{place}", index + 1));
+        let who = match writer.location.as_ref().map(|location| out.clean(out.place(location))) {
+            // A plugin with no id of its own goes by its file.
+            Some(place) if Path::new(&*writer.plugin).is_absolute() && place.starts_with(&plugin) => {
+                format!("{BOLD}{place}{BOLD:#}")
+            }
+            Some(place) => format!("{BOLD}{plugin}{BOLD:#}  {DIM}{place}{DIM:#}"),
+            None => format!("{BOLD}{plugin}{BOLD:#}"),
+        };
+        lines.push(format!("\n{}. {who}", index + 1));
         let mut changes = difference::lines(&name, writer.before.as_ref(), writer.after.as_ref(), out);
         if changes.is_empty() {
             changes.push("changed a secret".into());

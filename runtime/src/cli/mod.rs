@@ -1,6 +1,7 @@
 //! The `plugfold` command: one module a subcommand, over a shared [`Session`].
 
 mod args;
+mod auth;
 mod call;
 mod check;
 mod diagnostic;
@@ -8,6 +9,7 @@ mod difference;
 mod explain;
 mod list;
 mod output;
+mod packages;
 mod process;
 mod secrets;
 mod serve;
@@ -67,6 +69,10 @@ async fn dispatch(command: Command, cli: &Session) -> Outcome {
         Command::Tool(args) => call::tool(args, cli).await,
         Command::Hook(args) => call::hook(args, cli).await,
         Command::Tui(args) => tui::run(args, cli).await,
+        Command::Install(args) => packages::install(args, cli).await,
+        Command::Plugin(args) => packages::plugin(args, cli).await,
+        Command::Plug(args) => packages::plugin(packages::Plugin::Add(args), cli).await,
+        Command::Auth(args) => auth::run(args, cli).await,
         Command::Watch => watch::run(cli).await,
         Command::Serve(args) => serve::http(args, cli).await,
         Command::Mcp => serve::mcp(cli).await,

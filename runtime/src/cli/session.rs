@@ -75,6 +75,7 @@ impl Session {
         builder
             .project_options(|options| builtin::Options { attribution: Some(Attribution::opencode()), ..options })
             .script_options(|options| js::Options {
+                npm: options.npm.on_progress(super::packages::progress(out.clone())),
                 output: Some(Arc::new(move |_, _, bytes| out.relay(bytes))),
                 ..options
             })
@@ -90,7 +91,7 @@ impl Session {
         let (out, (sender, receiver)) = (self.out.clone(), std::sync::mpsc::channel());
         let runtime = builder
             .before_load(move |project, engine| {
-                learn_config(project, &out);
+                learn_project(project, &out);
                 _ = sender.send(engine.events());
             })
             .open()
@@ -169,7 +170,7 @@ impl Reporter {
                         ["title", "message"].iter().filter_map(|part| properties[part].as_str()).collect();
                     self.out.note(parts.join(": "));
                 }
-                Ok(Event::Custom { kind, .. }) if kind == "config.reloaded" => {
+                Ok(Event::Custom { kind, .. }) if kind == builtin::RELOADED => {
                     self.learn_secrets();
                     may_be_mended = true;
                 }
@@ -194,14 +195,14 @@ impl Reporter {
 
     fn learn_secrets(&self) {
         let snapshot = self.runtime.snapshot();
-        learn_config(self.runtime.project(), &self.out);
+        learn_project(self.runtime.project(), &self.out);
         self.out.learn(&snapshot.config().into());
         snapshot.table(Catalog).values().for_each(|entry| self.out.learn(&json!(entry.provider)));
     }
 }
 
-fn learn_config(project: &builtin::Project, out: &Output) {
-    out.learn(&json!({ "secret": project.secrets(), "documents": project.documents() }));
+fn learn_project(project: &builtin::Project, out: &Output) {
+    out.learn(&json!({ "secret": [project.secrets(), project.auth().secrets()], "documents": project.documents() }));
 }
 
 fn report(problem: &Problem, out: &Output) {

@@ -2,9 +2,14 @@
 
 use std::{collections::BTreeMap, path::Path, process::ExitCode};
 
-use plugfold::{Kind, Runtime, engine::Event};
+use plugfold::{
+    Kind, Runtime,
+    builtin::RELOADED,
+    domains::{Catalog, Integrations},
+    engine::{Domain, Event},
+};
 use serde_json::{Value, json};
-use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 
 use super::{
     Outcome, Session, difference,
@@ -12,62 +17,73 @@ use super::{
     session::Report,
 };
 
-/// Every listed entry, by its kind and id.
-type State = BTreeMap<(&'static str, String), Value>;
-
 pub(super) async fn run(cli: &Session) -> Outcome {
     let runtime = cli.load(cli.builder().watch(true), Report::All).await?;
-    let (mut events, mut state) = (runtime.engine().events(), State::new());
-    refresh(&mut state, &runtime, cli).await;
-    let mut problems = runtime.problems().len();
+    let (mut events, mut lists) = (runtime.engine().events(), Vec::new());
+    for kind in Kind::ALL {
+        lists.push((kind, read(kind, &runtime, cli).await.unwrap_or_default()));
+    }
+    let mut problems = runtime.check().await.len();
     cli.out.note(format_args!("Watching {}. Ctrl-C stops.", runtime.dirs().directory.display()));
     loop {
-        let mut batch = match events.recv().await {
+        let first = match events.recv().await {
             Err(RecvError::Closed) => return Ok(ExitCode::SUCCESS),
-            Ok(Event::Custom { kind, .. }) if kind != "config.reloaded" => continue,
-            first => Vec::from_iter(first),
+            Ok(Event::Custom { kind, .. }) if kind != RELOADED => continue,
+            first => first.ok(),
         };
-        batch.extend(std::iter::from_fn(|| events.try_recv().ok()));
-        let before = state.clone();
-        refresh(&mut state, &runtime, cli).await;
+        // `None` stands for events that were missed.
+        let rest = std::iter::from_fn(|| match events.try_recv() {
+            Err(TryRecvError::Empty | TryRecvError::Closed) => None,
+            next => Some(next.ok()),
+        });
+        let batch: Vec<_> = std::iter::once(first).chain(rest).collect();
 
-        for key @ (kind, id) in state.keys().chain(before.keys().filter(|key| !state.contains_key(*key))) {
-            let (old, new) = (before.get(key), state.get(key));
-            if old != new {
-                print_change(kind, id, old, new, cli)?;
+        for (kind, list) in &mut lists {
+            if batch.iter().any(|event| event.as_ref().is_none_or(|event| bears_on(event, *kind)))
+                && let Some(now) = read(*kind, &runtime, cli).await
+            {
+                let before = std::mem::replace(list, now);
+                let ids = list.keys().chain(before.keys().filter(|id| !list.contains_key(*id)));
+                for id in ids.filter(|id| before.get(*id) != list.get(*id)) {
+                    print_change(kind.name(), id, before.get(id), list.get(id), cli)?;
+                }
             }
         }
         for event in batch {
-            if let Event::Custom { kind, properties } = event
-                && kind == "config.reloaded"
+            if let Some(Event::Custom { kind, properties }) = event
+                && kind == RELOADED
             {
                 print_reload(&properties["files"], cli)?;
             }
         }
-        let now = runtime.problems().len();
+        let now = runtime.check().await.len();
         if now < std::mem::replace(&mut problems, now) {
             cli.out.note(format_args!("{} left.", count(now, "problem")));
         }
     }
 }
 
-async fn refresh(state: &mut State, runtime: &Runtime, cli: &Session) {
-    for kind in Kind::ALL {
-        let entries = match runtime.list(kind).await {
-            Ok(entries) => entries,
-            Err(error) => {
-                cli.out.note(format_args!("error: cannot list each {}: {error}", kind.name()));
-                continue;
-            }
-        };
-        state.retain(|(name, _), _| *name != kind.name());
-        state.extend(entries.into_iter().map(|entry| {
-            let key = (kind.name(), kind.id_of(&entry));
-            // What a plugin contributes shows under the other kinds, and its timings always differ.
-            let plugin = || json!({ "status": entry["status"], "version": entry["version"], "hooks": entry["hooks"] });
-            (key, if kind == Kind::Plugin { plugin() } else { entry })
-        }));
+/// Whether a list may differ after an event.
+fn bears_on(event: &Event, kind: Kind) -> bool {
+    match (event, kind) {
+        (_, Kind::Plugin | Kind::Tool) => true,
+        (Event::Changed { domain, .. }, Kind::Provider | Kind::Model) => {
+            [Catalog::NAME, Integrations::NAME].contains(domain)
+        }
+        (Event::Changed { domain, .. }, _) => *domain == kind.name(),
+        _ => false,
     }
+}
+
+/// The entries of one kind, by id.
+async fn read(kind: Kind, runtime: &Runtime, cli: &Session) -> Option<BTreeMap<String, Value>> {
+    let entries = runtime.list(kind).await.inspect_err(|error| cli.report(&[error.problem()])).ok()?;
+    let keyed = entries.into_iter().map(|entry| {
+        // What a plugin contributes shows under the other kinds, and its timings always differ.
+        let plugin = || json!({ "status": entry["status"], "version": entry["version"], "hooks": entry["hooks"] });
+        (kind.id_of(&entry), if kind == Kind::Plugin { plugin() } else { entry })
+    });
+    Some(keyed.collect())
 }
 
 fn print_change(

@@ -26,6 +26,9 @@ pub struct Explanation {
     pub value: Option<Value>,
     /// Each write that changed it, in order.
     pub writers: Vec<Writer>,
+    /// If the field was never set, the fields beside it that were.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub siblings: Vec<String>,
     /// Why the entry is missing from its list, if it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub absent: Option<String>,
@@ -68,11 +71,20 @@ impl Runtime {
         let kind = head.parse::<Kind>().ok();
         let head = kind.map_or(head, |kind| kind.name());
         let domain = if matches!(kind, Some(Kind::Provider | Kind::Model)) { Catalog::NAME } else { head };
+        if steps.is_empty() && self.engine().history(domain, None).await.is_empty() {
+            let reason = "it needs a kind and an id, as in agent.build".into();
+            return Err(Error::Path { path: head.into(), reason });
+        }
         let Some((subject, rest)) = Subject::find(self.engine(), kind, domain, steps).await else {
             return Err(self.unknown_subject(head, domain, steps).await);
         };
         let field = field_path(&subject.values, rest);
         let writers = subject.writers(&field);
+        let parent = field
+            .split_last()
+            .filter(|_| writers.is_empty())
+            .and_then(|(_, parent)| get(subject.values.last()?.as_ref()?, parent)?.as_object());
+        let siblings = parent.into_iter().flat_map(|fields| fields.keys().cloned()).collect();
         let absent = match &subject.id {
             Some(id) => self.absence(kind, id, &subject).await,
             None => None,
@@ -82,6 +94,7 @@ impl Runtime {
             value: writers.last().and_then(|writer| writer.after.clone()),
             field,
             writers,
+            siblings,
             absent,
         })
     }
@@ -147,7 +160,7 @@ impl Subject {
         let settings = Self::new(None, &[], engine.history(domain, None).await);
         let names_one =
             |step: &Step| step.name == "default" && matches!(domain, "agent" | "catalog") || settings.has(&step.name);
-        steps.first().map_or(kind.is_some() || !settings.writes.is_empty(), names_one).then_some((settings, steps))
+        steps.first().is_none_or(names_one).then_some((settings, steps))
     }
 
     fn new(id: Option<String>, within: &[&str], writes: Vec<Write>) -> Self {

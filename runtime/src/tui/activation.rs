@@ -99,6 +99,7 @@ impl Activation {
         Ok(activation)
     }
 
+    #[expect(clippy::unit_arg, reason = "a request that returns nothing is answered with null")]
     pub fn answer(self: &Arc<Self>, script: &TuiScript, request: Value) -> Result<TuiReply, BoxError> {
         let (shared, plugin) = (self.shared.upgrade().ok_or(plugfold_core::Error::Closed)?, self.ctx.id());
         let (this, view) = (self.clone(), |id: &str, order, callback| View {

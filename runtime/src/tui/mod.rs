@@ -168,7 +168,7 @@ impl Tui {
     pub async fn render_slot(&self, name: &str, props: &Value) -> Vec<Result<String, BoxError>> {
         let (slots, mut parts) = (self.snapshot().table(Slots), Vec::new());
         for view in slots.get(name).into_iter().flatten() {
-            parts.push(self.0.track(view.render.call(props.clone())).await.unwrap_or_else(|error| Err(error.into())));
+            parts.push(self.0.track(view.render.call(props.clone())).await.unwrap_or_else(Err));
         }
         parts
     }

@@ -105,7 +105,8 @@ fn write(ctx: Ctx<'_>, id: u32, content: Content) -> Result<Promise<'_>> {
         let mut pipe = child.input.lock().await;
         let written =
             child.closed[0].run_until_cancelled(pipe.as_mut().ok_or_else(broken)?.write_all(&content.0)).await;
-        Ok::<_, Thrown>(written.transpose()?.unwrap_or_default())
+        written.transpose()?;
+        Ok::<_, Thrown>(())
     })
 }
 

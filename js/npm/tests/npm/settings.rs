@@ -67,3 +67,13 @@ async fn names_a_settings_file_that_is_not_utf8() {
         format!("{}: cannot read it: it is not UTF-8 text", world.path("project/.npmrc").display())
     );
 }
+
+#[tokio::test]
+async fn gives_up_on_a_download_that_stalls() {
+    let world = World::new().await;
+    world.registry.publish("a@1.0.0", json!({}));
+    world.registry.content().stalled = true;
+    world.env.set("npm_config_fetch_timeout", "50");
+    world.env.set("npm_config_fetch_retries", "0");
+    assert!(world.install("a").await.unwrap_err().message.contains("timed out"));
+}

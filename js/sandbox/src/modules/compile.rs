@@ -170,13 +170,11 @@ fn first_error(diagnostics: &Diagnostics, path: &Path, lines: &Lines<'_>) -> Opt
     Some(Problem { help: error.help.as_deref().map(str::to_owned), ..problem })
 }
 
+/// The message of a syntax error, with its line and column in the generated code.
+type Refusal = (String, Option<(u32, u32)>);
+
 /// Compiles in a runtime of its own, because QuickJS loads a module's imports as it compiles it.
-fn assemble(
-    name: &str,
-    code: String,
-    facts: &Facts,
-    keep_source: bool,
-) -> Result<Vec<u8>, (String, Option<(u32, u32)>)> {
+fn assemble(name: &str, code: String, facts: &Facts, keep_source: bool) -> Result<Vec<u8>, Refusal> {
     unsafe extern "C" fn empty(ctx: *mut qjs::JSContext, name: *const c_char, _: *mut c_void) -> *mut qjs::JSModuleDef {
         // SAFETY: QuickJS passes a live context and a C string. The module is never evaluated.
         unsafe { qjs::JS_NewCModule(ctx, name, None) }
