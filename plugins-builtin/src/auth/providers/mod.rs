@@ -209,6 +209,8 @@ impl Active {
 
     pub(super) fn apply(&self, integration: &mut Integration) {
         self.methods.iter().for_each(|method| integration.set_method(method.clone()));
+        // As in OpenCode, a subscription is offered before the key method, which the models file has already added.
+        integration.methods.edit(|methods| methods.sort_by_key(|method| !matches!(method, Method::Oauth(_))));
         if integration.methods.iter().all(super::login::can_log_in) {
             integration
                 .set_method(Method::Env { names: self.setup.provider.env.iter().map(|&name| name.into()).collect() });
