@@ -98,7 +98,7 @@ fn the_map_of_models_follows_the_draft_and_the_draft_follows_it() {
         })
         await ctx.catalog.reload()",
     );
-    assert_eq!(said(&project), json!([["b", "d"], "http://b", true, { "providerID": "p", "modelID": "d" }]));
+    assert_eq!(said(&project), json!([["b", "c", "d"], "http://b", true, { "providerID": "p", "modelID": "d" }]));
     let models: Vec<_> =
         project.list("model").iter().map(|model| json!([model["name"], model["request"]["body"]])).collect();
     assert_eq!(models, [json!(["b", {}]), json!(["Through the map", {}])]);

@@ -57,8 +57,9 @@ fn poker(index: usize) -> String {
     format!(
         "import {{ shared }} from '../shared-{index}.ts'
         export default {{ description: 'Pokes', args: {{ later: {{ type: 'boolean' }} }}, async execute({{ later }}) {{
-            if (!later) return shared.poke()
-            setTimeout(() => {{ shared.poke(); process.env.POKED = '1' }}, 5)
+            if (later) setTimeout(() => {{ shared.poke(); process.env.POKED = '1' }}, 5)
+            else shared.poke()
+            return 'poked'
         }} }}"
     )
 }
