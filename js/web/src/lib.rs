@@ -13,6 +13,7 @@ mod opaque;
 mod text;
 mod url;
 mod wasm;
+mod websocket;
 mod zlib;
 
 pub use axum::body::Body;
@@ -45,6 +46,7 @@ pub const LAYER: Layer = Layer {
         ("tls", net::tls::ops),
         ("url", url::ops),
         ("wasm", wasm::ops),
+        ("websocket", websocket::ops),
         ("zlib", zlib::ops),
     ],
 };
@@ -101,4 +103,5 @@ const GLOBALS: &[(&str, &str, &str)] = globals! {
     "text.ts": TextDecoder TextEncoder;
     "url/url.ts": URL URLSearchParams;
     "wasm.ts": WebAssembly;
+    "websocket/client.ts": WebSocket;
 };

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use connection::Connection;
+pub(crate) use connection::{Connection, Stream};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use plugfold_sandbox::{Bytes, Ops, Serde, Text, Thrown, blocking, promise, world};

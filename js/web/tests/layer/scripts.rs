@@ -12,4 +12,4 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(basics, bun, crypto, fetch, http, intl, names, streams, url, wasm, zlib);
+scripts!(basics, bun, crypto, fetch, http, intl, names, streams, url, wasm, websocket, zlib);

@@ -7,6 +7,7 @@ import type { Acceptor, Address, HttpOps, Listener, NetOps, Opened, Session, Tls
 type Handler = (request: Request, server: Server) => Response | Promise<Response>;
 type Route = Response | Handler | Record<string, Response | Handler> | false;
 type Exchange = NonNullable<Awaited<ReturnType<HttpOps["next"]>>>;
+type Hub = InstanceType<typeof import("../websocket/server").Hub>;
 type Options = {
   port?: number | string;
   hostname?: string;
@@ -15,6 +16,7 @@ type Options = {
   development?: boolean;
   routes?: Record<string, Route>;
   fetch?: Handler;
+  websocket?: ReturnType<Hub["handlers"]>;
   error?(error: unknown): Response | undefined | Promise<Response | undefined>;
 };
 
@@ -33,7 +35,9 @@ class Server {
   #listener: Listener;
   #acceptor?: Acceptor;
   #sessions = new Map<Session, Promise<void>>();
-  #peers = new WeakMap<Request, Address | undefined>();
+  /** Where each request came from. It has no session once it has become a WebSocket. */
+  #origins = new WeakMap<Request, { peer?: Address; session?: Session }>();
+  #hub?: Hub;
   #accepting?: Promise<unknown>;
   #referenced = true;
 
@@ -63,6 +67,7 @@ class Server {
   async stop(force = false): Promise<void> {
     net.unlisten(this.#listener);
     for (const session of this.#sessions.keys()) http.close(session, force);
+    if (force) for (const socket of this.#hub?.sockets ?? []) socket.terminate();
     await Promise.all(this.#sessions.values());
   }
 
@@ -75,7 +80,29 @@ class Server {
   }
 
   requestIP(request: Request): Address | null {
-    return this.#peers.get(request) ?? null;
+    return this.#origins.get(request)?.peer ?? null;
+  }
+
+  upgrade(request: Request, options: Parameters<Hub["upgrade"]>[3] = {}): boolean {
+    if (!this.#options.websocket) throw new TypeError("server.upgrade() needs the `websocket` option of Bun.serve()");
+    const { peer, session } = this.#origins.get(request) ?? {};
+    const { Hub }: typeof import("../websocket/server") = require("../websocket/server");
+    this.#hub ??= new Hub(() => this.#options.websocket ?? {});
+    if (!session || !this.#hub.upgrade(request, session, peer?.address, options)) return false;
+    this.#origins.set(request, { peer });
+    return true;
+  }
+
+  publish(topic: string, data: unknown): number {
+    return this.#hub?.publish(topic, data) ?? 0;
+  }
+
+  subscriberCount(topic: string): number {
+    return this.#hub?.topics.get(topic)?.size ?? 0;
+  }
+
+  get pendingWebSockets(): number {
+    return this.#hub?.sockets.size ?? 0;
   }
 
   /** No request ever times out, so there is no limit to raise. */
@@ -117,7 +144,7 @@ class Server {
         host.hold(next, this.#referenced);
         const exchange = await next;
         if (!exchange) return;
-        void this.#handle(exchange, remote);
+        void this.#handle(exchange, session, remote);
       }
     };
     this.#sessions.set(
@@ -128,7 +155,7 @@ class Server {
     );
   }
 
-  async #handle(exchange: Exchange, peer?: Address): Promise<void> {
+  async #handle(exchange: Exchange, session: Session, peer?: Address): Promise<void> {
     const respond = async (response: Response): Promise<void> =>
       http.respond(exchange.reply, await bridge.toWire(response));
     this.pendingRequests++;
@@ -137,8 +164,9 @@ class Server {
       const url = exchange.url.startsWith("/") ? `${this.protocol}://${authority}${exchange.url}` : exchange.url;
       if (!URL.canParse(url)) return await respond(new Response(null, { status: 400 }));
       const request = new Request(url, bridge.initOf(exchange, exchange.caller));
-      this.#peers.set(request, peer);
-      await respond(await this.#answer(request));
+      this.#origins.set(request, { peer, session });
+      const response = await this.#answer(request);
+      if (this.#origins.get(request)?.session) await respond(response);
     } catch (error) {
       shared.throwLater(error);
       await respond(new Response("Something went wrong!", { status: 500 }));
@@ -188,10 +216,5 @@ function match(routes: Record<string, Route>, request: Request): Response | Hand
     return handler as Response | Handler;
   }
 }
-
-Object.assign(
-  Server.prototype,
-  shared.lacking("Bun.serve's WebSocket method server", "upgrade publish subscriberCount"),
-);
 
 export = { Server };

@@ -13,12 +13,13 @@ const METHODS = `ACL BIND CHECKOUT CONNECT COPY DELETE GET HEAD LINK LOCK M-SEAR
 export = Object.assign(
   common.httpModule(false),
   checks,
-  shared.lacking("http", "WebSocket _connectionListener setGlobalProxyFromEnv setMaxIdleHTTPParsers"),
+  shared.lacking("http", "_connectionListener setGlobalProxyFromEnv setMaxIdleHTTPParsers"),
   {
     ClientRequest: shared.deferredClass(() => common.client().ClientRequest),
     ServerResponse: shared.deferredClass(() => common.server().ServerResponse),
     IncomingMessage: shared.deferredClass(() => messages().IncomingMessage),
     OutgoingMessage: shared.deferredClass(() => messages().OutgoingMessage as never),
+    WebSocket: shared.deferredClass(() => require("../websocket/client").WebSocket),
     CloseEvent: shared.deferredClass(() => require("../events").CloseEvent),
     MessageEvent: shared.deferredClass(() => require("../events").MessageEvent),
     METHODS: METHODS.split(/\s+/),
