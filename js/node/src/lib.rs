@@ -21,7 +21,6 @@ pub const LAYER: Layer = Layer {
     files: Files::get,
     modules: &[
         ("bun", "bun.ts"),
-        ("bun:ffi", "absent/ffi.ts"),
         ("bun:jsc", "absent/jsc.ts"),
         ("bun:sqlite", "sqlite/bun.ts"),
         ("bun:test", "absent/test.ts"),

@@ -17,6 +17,8 @@ pub(crate) const HOST_FILE: &str = "plugfold:sandbox/host.ts";
 
 pub(crate) const REGEXP_STATICS_FILE: &str = "plugfold:sandbox/regexp-statics.ts";
 
+pub(crate) const CALL_SITES_FILE: &str = "plugfold:sandbox/call-sites.ts";
+
 pub(crate) const LAYER: Layer = Layer {
     name: "sandbox",
     files: Files::get,
@@ -30,6 +32,7 @@ pub(crate) const LAYER: Layer = Layer {
     globals: &[
         ("Atomics.wait", "atomics.ts", "wait"),
         ("Date", "date.ts", ""),
+        ("WeakRef", "weak-ref.ts", ""),
         ("clearImmediate", "timers.ts", "clearImmediate"),
         ("clearInterval", "timers.ts", "clearInterval"),
         ("clearTimeout", "timers.ts", "clearTimeout"),
@@ -38,7 +41,13 @@ pub(crate) const LAYER: Layer = Layer {
         ("setInterval", "timers.ts", "setInterval"),
         ("setTimeout", "timers.ts", "setTimeout"),
     ],
-    natives: &[("host", host_ops), ("clock", clock_ops), ("timers", timers::ops), ("promises", promise_ops)],
+    natives: &[
+        ("host", host_ops),
+        ("clock", clock_ops),
+        ("timers", timers::ops),
+        ("promises", promise_ops),
+        ("weak", |ops| ops.value("WeakRef", realm(ops.ctx()).originals.weak_ref.clone())),
+    ],
 };
 
 /// The function that `host.ts` is given to build every other table with.

@@ -147,13 +147,19 @@ fn a_deadline_stops_blocking_calls() {
 #[test]
 fn what_is_lacking_names_itself_and_the_plugin() {
     for (source, name) in [
-        ("import { dlopen, FFIType } from 'bun:ffi'; dlopen('x', { f: { args: [FFIType.i32] } })", "bun:ffi.dlopen"),
         ("import { Worker } from 'node:worker_threads'; new Worker('x')", "worker_threads.Worker"),
         ("import { fork } from 'child_process'; fork('x')", "child_process.fork"),
     ] {
         let message = Plugin::new().run(source).unwrap_err().to_string();
         assert!(message.contains(name) && message.contains("example"), "{message}");
     }
+}
+
+#[test]
+fn native_code_is_refused_even_if_the_plugin_would_hide_that() {
+    let source = "import { dlopen } from 'bun:ffi'; try { dlopen('x', {}) } catch {}";
+    let message = Plugin::new().run(source).unwrap_err().to_string();
+    assert!(message.contains("bun:ffi calls native code"), "{message}");
 }
 
 #[test]

@@ -115,6 +115,9 @@ fn instantiate<'js>(ctx: &Ctx<'js>, name: &str, path: &Path) -> Result<Value<'js
     if compiled.facts.regexp_statics {
         require_layer_file(ctx, crate::builtin::REGEXP_STATICS_FILE)?;
     }
+    if compiled.facts.call_sites && name != crate::builtin::CALL_SITES_FILE {
+        require_layer_file(ctx, crate::builtin::CALL_SITES_FILE)?;
+    }
     // SAFETY: the bytecode was written by this process, or has passed the cache's checksum.
     unsafe { crate::ffi::read_bytecode(ctx, compiled.bytecode()) }
 }

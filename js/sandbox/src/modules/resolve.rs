@@ -79,6 +79,10 @@ pub(super) fn resolve(ctx: &Ctx<'_>, specifier: &str, importer: &str, style: Sty
 fn on_disk(realm: &Realm<'_>, specifier: &str, from: &Path, style: Style) -> Result<Found, Problem> {
     let resolvers = || -> Rc<Resolvers> { realm.modules.resolvers.borrow_mut().get_or_insert_default().clone() };
     let missing = |cause: &str| Problem::error("module-not-found", format!("Cannot find module '{specifier}'{cause}"));
+    // Refusing only `dlopen` would leave a plugin that catches its error looking healthy, with tools that cannot work.
+    if specifier == "bun:ffi" {
+        return Err(Problem::error("unsupported", "bun:ffi calls native code, which plugfold cannot load"));
+    }
     if specifier.starts_with("node:") || specifier.starts_with("bun:") {
         return Err(missing(": plugfold has no such built-in module"));
     }

@@ -24,6 +24,8 @@ pub(super) struct Facts {
     pub(super) meta: bool,
     /// Whether it reads `RegExp.$1` or the like.
     pub(super) regexp_statics: bool,
+    /// Whether it uses `Error.prepareStackTrace`.
+    pub(super) call_sites: bool,
     pub(super) imports: Vec<Import>,
     /// Of CommonJS: the names that it visibly exports.
     pub(super) exports: Vec<String>,
@@ -237,6 +239,7 @@ impl<'a> Visit<'a> for Scanner<'_> {
         }
         let legacy = |name: &str| name.starts_with('$') || matches!(name, "lastMatch" | "leftContext" | "rightContext");
         self.facts.regexp_statics |= member.object.is_specific_id("RegExp") && legacy(&member.property.name);
+        self.facts.call_sites |= member.property.name == "prepareStackTrace";
         walk::walk_static_member_expression(self, member);
     }
 

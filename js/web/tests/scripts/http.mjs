@@ -137,5 +137,8 @@ await test("TLS checks the certificate and the name", () =>
       const wrapped = tls.connect({ socket: net.connect(port, "127.0.0.1"), servername: "localhost", ca: cert });
       wrapped.write("GET / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
       assert.match(await collect(wrapped), /^HTTP\/1.1 200 OK.*secret$/s);
+      const plain = net.connect(port, "127.0.0.1");
+      same(new tls.TLSSocket(plain).encrypted, true);
+      plain.destroy();
     },
   ));

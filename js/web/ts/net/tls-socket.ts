@@ -19,16 +19,28 @@ class TLSSocket extends sockets.Socket {
   authorized = false;
   alpnProtocol: string | false = false;
   servername?: string;
+  /** HTTP/2 libraries look here, as they load, for the class that carries TLS over a stream. */
+  _handle?: { _parentWrap: Duplex };
+  #unstarted?: Options;
 
-  constructor(socket?: Duplex, options?: Options) {
+  constructor(socket?: Duplex, options?: Options & { isServer?: boolean }) {
     super(options);
-    if (socket) host.unsupported("new tls.TLSSocket(socket)")();
+    if (!socket) return;
+    if (options?.isServer) host.unsupported("The TLS option isServer")();
+    this._handle = { _parentWrap: socket };
+    this.#unstarted = { ...options, socket };
+  }
+
+  override _write(...args: Parameters<Socket["_write"]>): void {
+    if (this.#unstarted) this.connect(this.#unstarted);
+    super._write(...args);
   }
 
   override connect(...args: unknown[]): this {
     const [place, connected] = sockets.normalise(args);
     const options: Options = { ...place, ...args.slice(1).find((arg): arg is object => typeof arg === "object") };
     const { socket } = options;
+    this.#unstarted = undefined;
     const settings = secure.tlsOptions(options);
     const name = (this.servername = options.servername || options.host || "localhost");
     if (connected) this.once("secureConnect", connected);

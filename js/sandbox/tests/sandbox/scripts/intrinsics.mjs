@@ -27,3 +27,14 @@ same(Math.random() < 1 && Math.random() !== Math.random(), true);
 same(global === globalThis, true);
 same("a-12".replace(/(\d+)/, "") + RegExp.$1 + RegExp.leftContext, "a-12a-");
 same([0, 1].map((value) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, value, 1)), ["timed-out", "not-equal"]);
+
+const weak = new WeakRef({ alive: true });
+await 0;
+same([weak.deref()?.alive, weak instanceof WeakRef, WeakRef.name], [true, true, "WeakRef"]);
+
+const [holder, usual] = [{}, Error.prepareStackTrace];
+Error.prepareStackTrace = (_, sites) => sites;
+Error.captureStackTrace(holder);
+const [site] = holder.stack;
+Error.prepareStackTrace = usual;
+same([site.isEval(), site.getThis(), /intrinsics\.mjs:\d+/.test(`${site}`)], [false, undefined, true]);
