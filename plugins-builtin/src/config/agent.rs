@@ -84,6 +84,7 @@ impl AgentPatch {
             ..Self::default()
         };
         warnings.extend(if is_open { node.misspelt_keys(&known) } else { node.unknown_keys(&known) });
+        warnings.extend(rules::misspelt_actions(node));
         let is_v1 = is_open && !node.path.is_empty() || node.has_any(&V1_KEYS);
         if let Some(newer) = V2_KEYS.iter().find_map(|key| node.get(key)).filter(|_| is_v1) {
             let message = format!("OpenCode 1.19 does not apply `{}` in an agent that has V1 keys", newer.key());

@@ -1,6 +1,6 @@
 //! One config file. A bad value costs only its own entry.
 
-use std::{cell::RefCell, num::NonZeroU64, path::Path, sync::Arc};
+use std::{cell::RefCell, collections::HashSet, num::NonZeroU64, path::Path, sync::Arc};
 
 use indexmap::IndexMap;
 use plugfold_core::{
@@ -9,7 +9,7 @@ use plugfold_core::{
 };
 use serde::Deserialize;
 
-use super::{AgentPatch, CommandPatch, ProviderPatch, model_ref, plugins, provider_v1, reference, rules};
+use super::{AgentPatch, CommandPatch, ProviderPatch, model_ref, passive, plugins, provider_v1, reference, rules};
 use crate::{
     Dirs,
     files::{NOT_IN_OPENCODE, Node, Tree},
@@ -77,8 +77,8 @@ pub(crate) struct Document {
     pub references: Vec<Cited<(Text, Reference)>>,
     pub skills: Vec<Cited<SkillSource>>,
     pub plugins: Vec<Declaration>,
-    /// The paths of the entries that could not be read.
-    rejected: Vec<Vec<String>>,
+    /// The path of each entry that could not be read, and why.
+    pub rejected: Vec<(Vec<String>, Problem)>,
 }
 
 /// A value and where it is written.
@@ -112,17 +112,18 @@ impl Document {
         if previous.is_some_and(|previous| document.restore(previous)) {
             document = Reading::run(document.tree, base, dirs, forgiving).0;
         }
-        document.rejected.iter().rev().for_each(|path| document.tree.remove(path));
+        document.rejected.iter().rev().for_each(|(path, _)| document.tree.remove(path));
         document
     }
 
     fn restore(&mut self, previous: &Self) -> bool {
         let mut restored = false;
-        for path in &self.rejected {
+        let bad = previous.rejected.iter().flat_map(|(path, _)| [&path[..1], &path[..path.len().min(2)]]);
+        let bad: HashSet<_> = bad.collect();
+        for (path, _) in &self.rejected {
             // An item's index says nothing of what it was, so a list comes back whole.
             let unit = if self.tree.value[&path[0]].is_object() { &path[..path.len().min(2)] } else { &path[..1] };
-            let was_good = !previous.rejected.iter().any(|bad| bad.starts_with(unit));
-            restored |= was_good && self.tree.graft(unit, &previous.tree);
+            restored |= !bad.contains(unit) && self.tree.graft(unit, &previous.tree);
         }
         restored
     }
@@ -132,7 +133,7 @@ struct Reading<'a> {
     root: Node<'a>,
     dirs: &'a Dirs,
     problems: Vec<Problem>,
-    rejected: Vec<Vec<String>>,
+    rejected: Vec<(Vec<String>, Problem)>,
 }
 
 impl<'a> Reading<'a> {
@@ -193,8 +194,8 @@ impl<'a> Reading<'a> {
     fn accept<T>(&mut self, node: &Node, result: Result<T, Problem>) -> Option<T> {
         let reject = |problem: Problem| {
             let help = format!("`{}` is left out until this is corrected", node.path.join("."));
+            self.rejected.push((node.path.clone(), problem.clone()));
             self.problems.push(if problem.help.is_some() { problem } else { problem.help(help) });
-            self.rejected.push(node.path.clone());
         };
         result.map_err(reject).ok()
     }
@@ -290,6 +291,8 @@ impl<'a> Reading<'a> {
     /// The keys that feed no domain. They are served in the merged config, where hosts rely on their shape.
     fn check_other_keys(&mut self) {
         self.problems.extend(self.root.unknown_keys(&[&V1_KEYS[..], &V2_KEYS, &SHARED_KEYS].concat()));
+        self.problems.extend(passive::slips(&self.root));
+        self.problems.extend(rules::misspelt_actions(&self.root));
         let older = V1_KEYS.iter().find(|key| self.root.has_any(&[key]));
         for (older, newer) in
             older.into_iter().flat_map(|older| V2_KEYS.map(|key| Some((older, self.root.get(key)?)))).flatten()

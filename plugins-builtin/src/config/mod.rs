@@ -9,6 +9,7 @@ mod command;
 mod document;
 mod layout;
 mod merged;
+mod passive;
 mod plugins;
 mod provider;
 mod provider_v1;
@@ -16,7 +17,7 @@ mod reference;
 mod rules;
 mod tui;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 pub(crate) use agent::AgentPatch;
 pub(crate) use command::CommandPatch;
@@ -47,10 +48,14 @@ impl<P> Change<P> {
 
     /// Pairs the entries of two documents by key.
     pub fn between(before: &[Arc<P>], after: &[Arc<P>], key: impl Fn(&P) -> &str) -> Vec<Self> {
-        let find = |list: &[Arc<P>], like: &P| list.iter().find(|patch| key(patch) == key(like)).cloned();
-        let deleted = before.iter().filter(|old| find(after, old).is_none());
-        let deleted = deleted.map(|old| Self { before: Some(old.clone()), after: None });
-        deleted.chain(after.iter().map(|new| Self { before: find(before, new), after: Some(new.clone()) })).collect()
+        // Reversed, so that the first of two with one key is the one that stays.
+        let [old, new] =
+            [before, after].map(|list| list.iter().rev().map(|it| (key(it), it)).collect::<HashMap<_, _>>());
+        let deleted = before.iter().filter(|patch| !new.contains_key(key(patch)));
+        let deleted = deleted.map(|patch| Self { before: Some(patch.clone()), after: None });
+        let paired =
+            |patch: &Arc<P>| Self { before: old.get(key(patch)).copied().cloned(), after: Some(patch.clone()) };
+        deleted.chain(after.iter().map(paired)).collect()
     }
 }
 

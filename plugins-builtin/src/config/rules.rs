@@ -1,12 +1,17 @@
 //! Permission rules in their three spellings: `tools`, `permission` and `permissions`.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use plugfold_core::{
     Problem,
     domains::{Effect, Rule, Rules},
 };
 
-use crate::{Dirs, files::Node};
+use crate::{
+    Dirs,
+    files::{Node, closest},
+};
 
 /// The keys that hold rules, in the order in which they apply.
 pub(super) const KEYS: [&str; 3] = ["tools", "permission", "permissions"];
@@ -27,6 +32,36 @@ pub(super) fn of_agent(agent: &Node, dirs: &Dirs) -> Result<Vec<Rule>, Problem> 
         }
     }
     Ok(by_action.into_values().flatten().chain(listed).collect())
+}
+
+/// Warns of rules for what looks like a slip for one of OpenCode's actions, since they would guard nothing. Any tool's
+/// id is an action, so a short name counts only if it has the same letters: `bsah` does, and `lint` does not.
+pub(super) fn misspelt_actions(owner: &Node) -> Vec<Problem> {
+    const ACTIONS: [&str; 13] = [
+        "read",
+        "edit",
+        "write",
+        "glob",
+        "grep",
+        "bash",
+        "task",
+        "skill",
+        "question",
+        "todowrite",
+        "webfetch",
+        "doom_loop",
+        "external_directory",
+    ];
+    let letters = |word: &str| word.to_lowercase().chars().collect::<BTreeSet<_>>();
+    let slip = |node: Node| {
+        let meant = closest(node.key(), ACTIONS).filter(|meant| *meant != node.key())?;
+        (meant.len() > 8 || meant.len() >= node.key().len() && letters(meant) == letters(node.key())).then(|| {
+            let message = format!("OpenCode has no action `{}`, so this rule may apply to nothing", node.key());
+            Problem::warning("unknown-key", message).at(node.location()).help(format!("did you mean `{meant}`?"))
+        })
+    };
+    let maps = ["tools", "permission"].into_iter().filter_map(|key| owner.get(key)?.entries().ok());
+    maps.flatten().filter_map(slip).collect()
 }
 
 /// The pieces of the value of one of [`KEYS`], each about one action.

@@ -98,6 +98,17 @@ impl Library {
 /// Any markdown file at the top, which may take its name from the file, and `SKILL.md` at any depth.
 fn read_folder(folder: &Path, pages: &mut Pages<SkillFile>, disk: &mut Disk) -> Vec<Arc<SkillFile>> {
     let files = disk.list(folder, usize::MAX, &["md"]);
+    let is_miscased = |file: &&PathBuf| {
+        let is_skill = file.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"));
+        is_skill
+            && file.parent() != Some(folder)
+            && !file.ends_with("SKILL.md")
+            && !file.with_file_name("SKILL.md").exists()
+    };
+    disk.problems.extend(files.iter().filter(is_miscased).map(|file| {
+        let problem = Problem::warning("not-discovered", "this is not loaded, because of the case of its name");
+        problem.at(Location::file(file)).help("rename it to SKILL.md")
+    }));
     let read = |file: PathBuf| {
         let name = if file.parent() == Some(folder) { file.file_stem()?.to_string_lossy() } else { "".into() };
         (!name.is_empty() || file.ends_with("SKILL.md")).then(|| pages.read(&file, &name, disk))?

@@ -1,6 +1,6 @@
 //! Providers with their models and integrations, the default model, and provider policy.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use plugfold_core::{
     Context, Draft,
@@ -103,9 +103,9 @@ pub(super) fn apply(input: &Arc<Input>, catalog: &mut Draft<Catalog>) {
 
 pub(super) fn apply_integrations(input: &Arc<Input>, integrations: &mut Draft<Integrations>) {
     let patches = || input.changes.iter().filter_map(|change| change.after.as_ref());
+    let with_env: HashSet<_> = patches().filter(|patch| patch.env.is_some()).map(|patch| &*patch.id).collect();
     for patch in patches().filter(|patch| patch.name.is_some() || patch.env.is_some()) {
-        let has_env = || patches().any(|other| other.id == patch.id && other.env.is_some());
-        if integrations.get(&patch.id).is_some() || has_env() {
+        if integrations.get(&patch.id).is_some() || with_env.contains(&*patch.id) {
             cite(integrations, &patch.origin);
             integrations.update(&patch.id, |integration| {
                 patch.name.iter().for_each(|name| integration.name = name.clone());
