@@ -76,6 +76,11 @@ impl Project {
         self.layout().documents().map(|document| document.tree.value.clone()).collect()
     }
 
+    /// The path of each config entry that could not be read, such as `["agent", "review"]`, and why.
+    pub fn rejected(&self) -> Vec<(Vec<String>, plugfold_core::Problem)> {
+        self.layout().documents().flat_map(|document| document.rejected.clone()).collect()
+    }
+
     /// The config folders that exist, lowest precedence first.
     pub fn folders(&self) -> Vec<PathBuf> {
         self.layout().folders().map(|folder| folder.path.clone()).collect()
@@ -139,22 +144,19 @@ impl Project {
         self.followers().iter().map(|follower| follower.trail()).chain([self.layout().trail.clone()]).collect()
     }
 
-    /// Reads again what depends on the changed paths, and publishes the outcome as one snapshot.
-    pub(crate) async fn refresh(&self, ctx: &Context, changed: &[&Path]) {
+    /// Reads again what depends on the changed paths, as part of `batch`.
+    pub(crate) async fn refresh(&self, batch: &Context, changed: &[&Path]) {
         let is_touched = |trail: &Trail| changed.iter().any(|path| trail.is_touched_by(path));
         let is_config = is_touched(&self.layout().trail);
         if is_config {
             let layout = Layout::read(&self.0.frozen, &mut self.memory());
             *self.0.layout.lock() = Arc::new(layout);
         }
-        let refresh = async move |batch: Context| {
-            for follower in self.followers() {
-                if is_config || is_touched(&follower.trail()) {
-                    follower.refresh(&batch).await;
-                }
+        for follower in self.followers() {
+            if is_config || is_touched(&follower.trail()) {
+                follower.refresh(batch).await;
             }
-        };
-        ctx.batch(refresh).await;
+        }
     }
 
     fn followers(&self) -> Vec<Arc<dyn Follower>> {

@@ -8,13 +8,17 @@ use std::{
 };
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use plugfold_core::{Context, Location, Problem};
+use plugfold_core::{Context, Derived, Location, Problem, domains::Config};
 use tokio::{
     sync::mpsc,
-    time::{Instant, timeout_at},
+    time::{Instant, timeout, timeout_at},
 };
 
-use crate::{Project, files::Trail};
+use crate::{
+    Project,
+    files::{Stamp, Trail},
+    readers::report,
+};
 
 /// The event that follows each reload, with the `files` that changed.
 pub const RELOADED: &str = "config.reloaded";
@@ -26,8 +30,10 @@ const QUIET_MID_SAVE: Duration = Duration::from_millis(100);
 /// How long a stream of writes can put off a reload.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// How many reloads in a row may each set off the next.
-const MAX_ECHOES: u32 = 10;
+/// After this many echoes in a row, each reload waits twice as long as the last.
+const FREE_ECHOES: u32 = 2;
+/// After this many, a plugin is taken to be their cause.
+const LOOP_ECHOES: u32 = 8;
 
 pub(crate) fn setup(project: &Project, ctx: &Context) {
     let (sender, events) = mpsc::unbounded_channel();
@@ -35,9 +41,9 @@ pub(crate) fn setup(project: &Project, ctx: &Context) {
     match RecommendedWatcher::new(move |event| drop(sender.send(event)), config) {
         Ok(watcher) => {
             let (trails, watched, aliases) = Default::default();
-            ctx.spawn(
-                Watch { project: project.clone(), ctx: ctx.clone(), watcher, events, trails, watched, aliases }.run(),
-            );
+            let warning = ctx.derive(Config, Vec::new(), |problems, config| report(problems, config));
+            let (project, own) = (project.clone(), ctx.clone());
+            ctx.spawn(Watch { project, ctx: own, watcher, events, trails, watched, aliases, warning }.run());
         }
         Err(error) => ctx.report(failed(&error)),
     }
@@ -53,12 +59,14 @@ struct Watch {
     watched: BTreeSet<PathBuf>,
     /// Each path that passes through a link, with where it really is.
     aliases: BTreeMap<PathBuf, PathBuf>,
+    /// Stands for as long as a loop goes on.
+    warning: Derived<Vec<Problem>>,
 }
 
 impl Watch {
     async fn run(mut self) {
         drop(self.ctx.engine().wait(self.ctx.id()).await);
-        let (mut echoes, mut reloaded) = (0, Instant::now());
+        let (mut echoes, mut earlier) = (0, BTreeSet::new());
         loop {
             // What changed in a folder before it was watched made no event, so all of it is looked at again.
             let unseen = self.adjust();
@@ -70,24 +78,35 @@ impl Watch {
                     () = self.next_change(&mut changed) => {}
                 }
             }
-            let is_echo = reloaded.elapsed() < QUIET;
-            let is_at_rest = self.settle(&mut changed).await;
-            echoes = if is_echo && is_at_rest && !changed.is_empty() { echoes + 1 } else { 0 };
-            if echoes > MAX_ECHOES {
-                self.ctx.report(endless(&changed));
-                self.next_change(&mut changed).await;
-                self.settle(&mut changed).await;
-                echoes = 0;
+            self.settle(&mut changed).await;
+            // An echo is a write during a reload, and nothing says whose it is. A plugin's stop while reloading
+            // does, and other people's go on. So a loop is only slowed down, and no change is ever left unread.
+            if echoes > FREE_ECHOES {
+                let pause = QUIET * 2u32.saturating_pow(echoes - FREE_ECHOES);
+                if timeout(pause, self.next_change(&mut changed)).await.is_ok() {
+                    echoes = 0;
+                    self.settle(&mut changed).await;
+                }
             }
             let revision = self.ctx.engine().snapshot().revision();
             let paths: Vec<_> = changed.iter().chain(&unseen).map(PathBuf::as_path).collect();
-            self.project.refresh(&self.ctx, &paths).await;
-            reloaded = Instant::now();
+            let stamps: Vec<_> = changed.union(&earlier).map(|path| (path, Stamp::of(path))).collect();
+            let (project, warning, echoes) = (&self.project, &self.warning, &mut echoes);
+            let reload = move |batch: Context| async move {
+                project.refresh(&batch, &paths).await;
+                // Looked at before publishing, so that one who saves again on seeing the result is no echo.
+                let echo = stamps.iter().find(|(path, stamp)| Stamp::of(path) != *stamp);
+                *echoes = echo.map_or(0, |_| *echoes + 1);
+                let problem = echo.filter(|_| *echoes >= LOOP_ECHOES).map(|(path, _)| endless(path));
+                drop(warning.set_in(&batch, Vec::from_iter(problem)));
+            };
+            self.ctx.batch(reload).await;
             if !changed.is_empty() || self.ctx.engine().snapshot().revision() != revision {
                 tracing::debug!(?changed, "reloaded");
                 let files: Vec<_> = changed.iter().map(|path| path.to_string_lossy()).collect();
                 self.ctx.engine().emit(RELOADED, serde_json::json!({ "files": files }));
             }
+            earlier = changed;
         }
     }
 
@@ -121,8 +140,8 @@ impl Watch {
         }
     }
 
-    /// Gathers events until the files rest, and says whether they did in time.
-    async fn settle(&mut self, changed: &mut BTreeSet<PathBuf>) -> bool {
+    /// Gathers events until the files rest, or patience runs out.
+    async fn settle(&mut self, changed: &mut BTreeSet<PathBuf>) {
         let limit = Instant::now() + PATIENCE;
         let mut rest = QUIET;
         while Instant::now() < limit {
@@ -133,7 +152,6 @@ impl Watch {
                 Err(_) => break,
             };
         }
-        Instant::now() < limit
     }
 
     /// A real path and every name by which loading may know it.
@@ -185,9 +203,9 @@ impl Watch {
     }
 }
 
-fn endless(changed: &BTreeSet<PathBuf>) -> Problem {
-    Problem::warning("reload-loop", "each reload changes this file again, so reloading waits for the next edit")
-        .at(changed.first().map(Location::file))
+fn endless(file: &Path) -> Problem {
+    Problem::warning("reload-loop", "each reload changes this file again, so each waits longer than the last")
+        .at(Location::file(file))
         .help("a plugin writes it while loading; have it write only when the contents differ")
 }
 

@@ -1,10 +1,12 @@
 //! Everything at once, in a seeded order. Whatever happened on the way, the end must equal a fresh start.
 //!
-//! `SOAK_ROUNDS` makes it longer, and `SOAK_SEED` makes it different.
+//! `SOAK_ROUNDS` makes it longer, and `SOAK_SEED` makes it different. From 4,000 rounds it also checks that memory is
+//! flat. That measures the whole process, so run it alone.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use fastrand::Rng;
+use nix::sys::resource::{UsageWho, getrusage};
 use plugfold::{
     Call, Kind, Plugin, Runtime,
     domains::{Agents, Commands},
@@ -136,16 +138,25 @@ async fn chaos_ends_in_the_state_of_a_fresh_start() {
     FILES.iter().for_each(|file| project.write(file, contents(file, 1)));
     let runtime = project.builder().watch(true).open().await.unwrap();
 
-    let chaos = async {
-        tokio::join!(
-            churn(&runtime, "x", rng.fork(), rounds),
-            churn(&runtime, "y", rng.fork(), rounds),
-            edit_files(&project, rng.fork(), rounds),
-            call(&runtime, rng.fork(), rounds),
-            call(&runtime, rng.fork(), rounds),
-        )
-    };
-    let (x, y, ..) = timeout(Duration::from_secs(rounds.into()), chaos).await.expect("nothing hangs");
+    let peak_memory = || getrusage(UsageWho::RUSAGE_SELF).unwrap().max_rss();
+    let (mut x, mut y, mut peaks) = (None, None, Vec::new());
+    for rounds in [rounds / 3; 3] {
+        let chaos = async {
+            tokio::join!(
+                churn(&runtime, "x", rng.fork(), rounds),
+                churn(&runtime, "y", rng.fork(), rounds),
+                edit_files(&project, rng.fork(), rounds),
+                call(&runtime, rng.fork(), rounds),
+                call(&runtime, rng.fork(), rounds),
+            )
+        };
+        (x, y, ..) = timeout(Duration::from_secs(3 * u64::from(rounds)), chaos).await.expect("nothing hangs");
+        peaks.push(peak_memory());
+    }
+    if rounds >= 4000 {
+        println!("peak memory after each third: {peaks:?}");
+        assert!(peaks[2] - peaks[0] < peaks[0] / 10, "memory grows after the first third: {peaks:?}");
+    }
 
     let fresh = x.into_iter().chain(y).fold(project.builder(), plugfold::Builder::plugin).open().await.unwrap();
     let wanted = state(&fresh).await;
