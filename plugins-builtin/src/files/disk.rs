@@ -140,11 +140,18 @@ fn is_absent(error: &io::Error) -> bool {
 
 fn unreadable(path: &Path, error: &io::Error) -> Problem {
     let problem = match error.kind() {
-        io::ErrorKind::FileTooLarge => Problem::error("file-too-large", format!("cannot read the file: {error}")),
+        io::ErrorKind::FileTooLarge => {
+            Problem::error("file-too-large", format!("cannot read the file: {error}")).help("shorten or split it")
+        }
+        io::ErrorKind::PermissionDenied => {
+            Problem::error("file-unreadable", format!("cannot read it: {error}")).help("check its owner and mode")
+        }
         io::ErrorKind::NotFound if path.is_symlink() => {
             Problem::error("file-unreadable", "the link points to nothing").help("repair or delete the link")
         }
-        _ => Problem::error("file-unreadable", format!("cannot read it: {error}")),
+        _ => {
+            Problem::error("file-unreadable", format!("cannot read it: {error}")).help("put a plain file in its place")
+        }
     };
     problem.at(Location::file(path))
 }

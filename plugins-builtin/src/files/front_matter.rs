@@ -5,14 +5,19 @@ use std::{fmt, path::Path};
 use plugfold_core::{Location, Problem};
 use serde::de::{self, Deserialize, Deserializer};
 use serde_json::{Map, Value};
-use serde_saphyr::{Spanned, UserMessageFormatter};
+use serde_saphyr::{Spanned, UserMessageFormatter, budget::BudgetBreach};
 
 use super::{
     NOT_IN_OPENCODE,
+    jsonc::too_deep,
     tree::{self, Spot, Tree},
 };
 
 const MISPLACED: &str = "front-matter-misplaced";
+
+/// A few lines of aliases can stand for more values, or more bytes of text, than memory holds.
+const MAX_VALUES: usize = 20_000;
+const MAX_TEXT: usize = 16 << 20;
 
 /// A markdown file, split.
 pub(crate) struct Markdown<'a> {
@@ -32,16 +37,19 @@ impl<'a> Markdown<'a> {
         let front = Tree::at(&top, Map::new().into());
         let mut markdown = Self { front, body: text, body_line: 1, warnings: Vec::new(), blank: Vec::new() };
         let Some((yaml, body)) = split(text).map_err(|problem| problem.at(top.clone()))? else {
-            markdown.warnings.extend(misplaced(text, file));
+            markdown.warnings.extend(misplaced(text, text, file));
             return Ok(markdown);
         };
         markdown.body = body;
         markdown.body_line += text[..text.len() - body.len()].matches('\n').count() as u32;
         let Yaml(value, spot) = parse_yaml(yaml, nesting)
-            .or_else(|_| parse_yaml(&repair(yaml, file, nesting, &mut markdown.warnings), nesting))
-            .map_err(|error| invalid_yaml(&error, file))?;
+            .or_else(|error| match error.budget_breach() {
+                Some(_) => Err(error),
+                None => parse_yaml(&repair(yaml, file, nesting, &mut markdown.warnings), nesting),
+            })
+            .map_err(|error| invalid_yaml(&error, file, nesting))?;
         match value {
-            Value::Null => {}
+            Value::Null => markdown.warnings.extend(misplaced(text, body, file)),
             Value::Object(mut map) => {
                 markdown.blank = map.iter().filter(|(_, value)| value.is_null()).map(|(key, _)| key.clone()).collect();
                 map.retain(|_, value| !value.is_null());
@@ -72,24 +80,35 @@ impl<'a> Markdown<'a> {
 fn split(text: &str) -> Result<Option<(&str, &str)>, Problem> {
     let Some(rest) = text.strip_prefix("---").filter(|rest| !rest.starts_with('-')) else { return Ok(None) };
     let (language, rest) = rest.split_at(rest.find('\n').unwrap_or(rest.len()));
+    if language.trim_end().contains('\r') {
+        return Err(syntax("the lines end in a bare carriage return").help("save the file with LF or CRLF line ends"));
+    }
     if !["", "yaml", "yml", "json"].contains(&language.trim()) {
         return Err(syntax("front matter must be YAML").help("leave `---` alone on the first line"));
     }
     let unclosed = || syntax("the front matter is never closed").help("end it with a line `---`");
     let (yaml, body) = rest.split_once("\n---").ok_or_else(unclosed)?;
-    let body = body.strip_prefix("\r\n").or_else(|| body.strip_prefix('\n')).unwrap_or(body);
+    let body = body.split_once('\n').filter(|(rest, _)| rest.trim().is_empty()).map_or(body, |(_, body)| body);
     Ok(Some((&rest[..=yaml.len()], body)))
 }
 
-/// Front matter below a blank line is body text, which its author would not notice.
-fn misplaced(text: &str, file: &Path) -> Option<Problem> {
-    let trimmed = text.trim_start();
-    let (yaml, _) = split(trimmed).ok()??;
-    yaml.lines().any(|line| key_and_value(line).is_some()).then(|| {
+/// Front matter that is in `body`, the end of `text`, is read as text, which its author would not notice. It gets there
+/// below a blank line or a doubled `---`, or for want of its opening line.
+fn misplaced(text: &str, body: &str, file: &Path) -> Option<Problem> {
+    let trimmed = body.trim_start();
+    let is_front_matter = match split(trimmed).ok()? {
+        Some((yaml, _)) => yaml.lines().any(|line| key_and_value(line).is_some()),
+        // Prose such as "Note: this" starts with a capital.
+        None => trimmed.split_once("\n---").is_some_and(|(yaml, _)| {
+            let is_key = |line: &str| line.starts_with(char::is_lowercase) && key_and_value(line).is_some();
+            is_key(yaml) && yaml.lines().all(|line| is_key(line) || line.starts_with([' ', '#']))
+        }),
+    };
+    is_front_matter.then(|| {
         let line = text[..text.len() - trimmed.len()].matches('\n').count() as u32 + 1;
         Problem::warning(MISPLACED, "this front matter is read as text, and none of its keys apply")
             .at(Location::line(file, line))
-            .help("`---` must be the very first thing in the file")
+            .help("one `---` must be the very first line of the file")
     })
 }
 
@@ -126,18 +145,28 @@ fn key_and_value(line: &str) -> Option<(&str, &str)> {
 
 fn parse_yaml(yaml: &str, nesting: usize) -> Result<Yaml, Box<serde_saphyr::Error>> {
     let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! { max_depth: nesting },
+        budget: serde_saphyr::budget! { max_depth: nesting, max_nodes: MAX_VALUES, max_total_scalar_bytes: MAX_TEXT },
         strict_booleans: true,
         with_snippet: false,
     };
     serde_saphyr::from_str_with_options(yaml, options).map_err(Box::new)
 }
 
-fn invalid_yaml(error: &serde_saphyr::Error, file: &Path) -> Problem {
+fn invalid_yaml(error: &serde_saphyr::Error, file: &Path, nesting: usize) -> Problem {
     let rendered = error.render_with_formatter(&UserMessageFormatter);
     let cause = rendered.split(" at line ").next().unwrap_or_default();
     let (line, column) = error.location().map_or((1, 1), |at| (at.line().max(1) as u32, at.column().max(1) as u32));
     let at = Location { file: file.to_owned(), line: Some(line), column: Some(column) };
+    match error.budget_breach() {
+        Some(BudgetBreach::Depth { .. }) => return too_deep(nesting).at(at),
+        Some(_) => {
+            let message = format!(
+                "with its aliases filled in, the front matter is over the limit of {MAX_VALUES} values or {MAX_TEXT} bytes"
+            );
+            return Problem::error("front-matter-too-large", message).at(at).help("shorten it");
+        }
+        None => {}
+    }
     let help = "indent with spaces, and put values that hold `:`, `#`, `*` or brackets in quotes";
     syntax(&format!("the front matter is not valid YAML: {cause}")).at(at).help(help)
 }

@@ -28,7 +28,7 @@ pub(crate) const SYNTAX: ParseOptions = ParseOptions {
 /// Parses a config and fills in its `{env:}` and `{file:}`, whose paths start at `base`. An empty text is an
 /// empty map.
 pub(crate) fn parse_jsonc(text: &str, file: &Path, base: &Path, disk: &mut Disk) -> Result<Tree, Problem> {
-    let mut substitution = Substitution { disk, base };
+    let mut substitution = Substitution { disk, base, spent: 0 };
     let parse = |text| jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &SYNTAX);
     let filled;
     let (text, parsed) = match parse(text) {
@@ -58,8 +58,9 @@ pub(crate) fn parse_jsonc(text: &str, file: &Path, base: &Path, disk: &mut Disk)
     Ok(tree)
 }
 
-fn too_deep(limit: usize) -> Problem {
+pub(super) fn too_deep(limit: usize) -> Problem {
     Problem::error("nesting-too-deep", format!("the nesting is deeper than the limit of {limit} levels"))
+        .help("flatten it")
 }
 
 struct Builder<'a, 'b> {

@@ -48,7 +48,10 @@ impl<T: Page> Pages<T> {
                 });
                 match page {
                     Ok((page, problems)) => Parsed { hash, good: Some(Arc::new(page)), problems },
-                    Err(problem) => Parsed { hash, good: known.and_then(|known| known.good), problems: vec![problem] },
+                    Err(mut problem) => {
+                        problem.help.get_or_insert_with(|| "the file does not apply until this is corrected".into());
+                        Parsed { hash, good: known.and_then(|known| known.good), problems: vec![problem] }
+                    }
                 }
             }
         };

@@ -16,6 +16,8 @@ const PLACEHOLDER: &str = r"\{env:([^}]+)\}|\{file:((?:\{env:[^}]+\}|[^}])+)\}";
 pub(super) struct Substitution<'a, 'b> {
     pub disk: &'a mut Disk<'b>,
     pub base: &'a Path,
+    /// How many bytes the placeholders of this file have brought in.
+    pub spent: u64,
 }
 
 impl Substitution<'_, '_> {
@@ -26,7 +28,8 @@ impl Substitution<'_, '_> {
             return Ok(text.to_owned());
         }
         let (mut filled, mut end) = (String::new(), 0);
-        for found in PATTERN.captures_iter(text) {
+        for found in PATTERN.captures_iter(closed(text)) {
+            self.check_budget(at)?;
             let (name, value) = match found.get(1) {
                 Some(name) => (name.as_str(), self.variable(name.as_str(), at)),
                 None => ("", self.file(&found[2], at)?),
@@ -34,33 +37,41 @@ impl Substitution<'_, '_> {
             if !value.is_empty() && (looks_secret(name) || looks_secret(key)) {
                 self.disk.secrets.push(value.clone());
             }
+            self.spent += value.len() as u64;
             let whole = found.get(0).map_or(0..0, |whole| whole.range());
             filled.extend([&text[end..whole.start], &value]);
             end = whole.end;
-            if filled.len() as u64 > self.disk.options.limits.file {
-                let message = format!("the text grows past the limit of {} bytes", self.disk.options.limits.file);
-                return Err(Problem::error("file-too-large", message).at(at.clone()));
-            }
         }
+        self.check_budget(at)?;
         Ok(filled + &text[end..])
     }
 
     /// Fills the placeholders outside strings and comments, which stand for JSON. Lines keep their numbers.
     pub fn fill_bare(&mut self, text: &str, file: &Path) -> Result<String, Problem> {
         static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(&format!(r#""(?:[^"\\]|\\.)*"|//.*|/\*(?s:.*?)\*/|{PLACEHOLDER}"#)).expect("a valid pattern")
+            Regex::new(&format!(r#""(?:[^"\\]|\\.)*"?|//.*|/\*(?s:.*?)(?:\*/|$)|{PLACEHOLDER}"#))
+                .expect("a valid pattern")
         });
         if !has_placeholder(text) {
             return Ok(text.to_owned());
         }
         let (mut filled, mut end, mut cursor) = (String::new(), 0, Cursor::default());
-        for found in PATTERN.find_iter(text).filter(|found| found.as_str().starts_with('{')) {
+        for found in PATTERN.find_iter(closed(text)).filter(|found| found.as_str().starts_with('{')) {
             let at = cursor.advance(text, found.start(), file);
             let value = self.fill(found.as_str(), "", &at)?;
             filled.extend([&text[end..found.start()], &value.replace(['\r', '\n'], " ")]);
             end = found.end();
         }
         Ok(filled + &text[end..])
+    }
+
+    fn check_budget(&self, at: &Location) -> Result<(), Problem> {
+        let limit = self.disk.options.limits.file;
+        if self.spent <= limit {
+            return Ok(());
+        }
+        let message = format!("the placeholders of this file bring in more than the limit of {limit} bytes");
+        Err(Problem::error("file-too-large", message).at(at.clone()))
     }
 
     fn variable(&mut self, name: &str, at: &Location) -> String {
@@ -83,7 +94,11 @@ impl Substitution<'_, '_> {
         let path = self.fill(written, "", at)?;
         let path = self.disk.options.dirs.resolve(self.base, &path);
         let problem = match self.disk.text(&path) {
-            Ok(Some(text)) => return Ok(text.trim().to_owned()),
+            Ok(Some(text)) => {
+                // Blank space took reading too.
+                self.spent += (text.len() - text.trim().len()) as u64;
+                return Ok(text.trim().to_owned());
+            }
             Ok(None) => {
                 Problem::error("file-missing", format!("{{file:{written}}}: {} does not exist", path.display()))
                     .help("the path starts at the folder of this config file")
@@ -92,6 +107,11 @@ impl Substitution<'_, '_> {
         };
         Err(problem.at(at.clone()))
     }
+}
+
+/// The text up to its last `}`. A search would otherwise run to the end from each opening that is never closed.
+fn closed(text: &str) -> &str {
+    &text[..text.rfind('}').map_or(0, |at| at + 1)]
 }
 
 fn has_placeholder(text: &str) -> bool {

@@ -65,7 +65,7 @@ async fn nesting_is_limited_and_aliases_cannot_explode() {
     let files: Vec<_> = it.codes().await.iter().map(|code| code.split(':').next().unwrap().to_owned()).collect();
     let expected = [
         "front-matter-syntax deep.md",
-        "front-matter-syntax laughs.md",
+        "front-matter-too-large laughs.md",
         "nesting-too-deep opencode.json",
         "nesting-too-deep opencode.jsonc",
     ];
