@@ -6,7 +6,7 @@ use std::{
 };
 
 use plugfold_builtin::{Dirs, Project};
-use plugfold_core::{Context, Hook, PluginV2, Problem, Snapshot};
+use plugfold_core::{Context, Hook, PluginV2, Problem, Snapshot, Stage};
 use plugfold_js::JsLoader;
 use serde_json::Value;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -64,7 +64,7 @@ impl Runtime {
     pub async fn check(&self) -> Vec<Problem> {
         let engine = self.0.engine.clone();
         let warnings = self.run(async move { plugfold_builtin::check(&engine).await }).await.unwrap_or_default();
-        [self.problems(), warnings].concat()
+        self.problems().into_iter().chain(warnings).map(advised).collect()
     }
 
     /// The engine: add and remove plugins, emit events, listen to them.
@@ -146,6 +146,20 @@ impl Runtime {
             None => self.snapshot(),
         }
     }
+}
+
+/// A plugin's own error comes with no advice, so it gets that of its stage.
+fn advised(problem: Problem) -> Problem {
+    let advice = match problem.stage.filter(|_| problem.help.is_none()) {
+        Some(Stage::Install) => "check the name or path; `plugfold install` tries again",
+        Some(Stage::Entry | Stage::Compatibility) => "choose another version of the plugin, or remove it",
+        Some(Stage::Load) => "correct the code at this place: the file cannot be imported as it is",
+        Some(Stage::Setup) => "correct or catch this: a setup that fails registers nothing",
+        Some(Stage::Transform) => "correct or catch this: a transform that fails disables its plugin",
+        Some(Stage::Run | Stage::Cleanup) => "correct or catch this in the plugin",
+        None => return problem,
+    };
+    problem.help(advice)
 }
 
 impl Shared {

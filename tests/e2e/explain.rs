@@ -73,6 +73,28 @@ fn an_absent_entry_names_who_took_it_away() {
 }
 
 #[test]
+fn what_never_loaded_names_its_problem() {
+    let config = r#"{"agent": {"a.b": {"steps": 0},
+        "build": {"permission": {"bash": "dney"}}}}"#;
+    let project = Project::with(&[
+        ("opencode.json", config),
+        (".opencode/commands/team/c.md", "---\nsubtask: 1\n---\n"),
+        (".opencode/skills/s/SKILL.md", "---\nname: [\n---\n"),
+        (".opencode/tools/t.ts", "import '../gone.ts'"),
+        (".opencode/plugins/p.ts", "export default { id: 'guard', setup() { throw new Error('MARKER') } }"),
+    ]);
+    mentions(absent(&project, "agent.a.b.steps"), &["left out", "opencode.json:1", "above 0"]);
+    mentions(absent(&project, "agent.build"), &["left out", "opencode.json:2", "dney"]);
+    mentions(absent(&project, "command.team/c"), &["left out", "c.md:2"]);
+    mentions(absent(&project, "skill.s"), &["left out", "SKILL.md"]);
+    mentions(absent(&project, "tool.t_named"), &["left out", "gone.ts"]);
+    for path in ["plugin.guard.error", "plugin.p.ts.error"] {
+        mentions(project.run(&["explain", path]).ok(), &["plugin.guard.error = ", "MARKER"]);
+    }
+    assert!(project.problems().iter().all(|problem| problem["help"].is_string()), "each has a way to fix it");
+}
+
+#[test]
 fn a_wrong_path_gets_a_suggestion_or_a_reason() {
     let project = Project::with(&[]);
     for (path, code, message) in [

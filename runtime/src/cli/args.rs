@@ -27,6 +27,7 @@ Examples:
   plugfold explain model.openai/gpt-4.1.limit.context  Ids may hold dots and slashes
   plugfold explain 'command[\"a.b\"].template'           An exact id
   plugfold explain agent.default                       The default agent; model.default likewise
+  plugfold explain plugin.guard                        How a plugin fared
   plugfold explain config.share                        A key of the merged config";
 
 /// Runs OpenCode's config, plugins and tools without Bun or Node, and says what they did
@@ -90,10 +91,10 @@ pub(super) enum Command {
         strict: bool,
     },
     /// Call a tool
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  plugfold tool run count --args '{\"text\": \"one two\"}'")]
     Tool(call::Tool),
     /// Trigger a hook
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  plugfold hook run chat.params --output '{\"temperature\": 1}'")]
     Hook(call::Hook),
     /// List TUI plugins, or run one of their commands
     #[command(subcommand)]
@@ -109,6 +110,7 @@ pub(super) enum Command {
     #[command(subcommand)]
     Auth(auth::Command),
     /// Reload changed files and print what differs
+    #[command(after_help = "Examples:\n  plugfold watch\n  plugfold watch --json | jq .id")]
     Watch,
     /// Serve the project over HTTP on loopback
     Serve(serve::Args),

@@ -52,7 +52,7 @@ pub(super) enum Hook {
 
 pub(super) async fn tool(Tool::Run { id, args, agent, yes }: Tool, cli: &Session) -> Outcome {
     let call = Call { agent, asker: asker(yes, cli), ..Call::new(object("--args", &args)?) };
-    let result = cli.open().await?.call_tool(&id, call).await?;
+    let result = cli.open().await?.call_tool(&id, call).await.inspect_err(|error| failed(error, cli))?;
     if cli.json {
         cli.out.json(&result)?
     } else {
@@ -64,12 +64,19 @@ pub(super) async fn tool(Tool::Run { id, args, agent, yes }: Tool, cli: &Session
 pub(super) async fn hook(Hook::Run { name, input, output }: Hook, cli: &Session) -> Outcome {
     let (input, output) = (object("--input", &input)?, object("--output", &output)?);
     let runtime = cli.open().await?;
-    let output = runtime.trigger_json(&name, input, output).await?;
+    let output = runtime.trigger_json(&name, input, output).await.inspect_err(|error| failed(error, cli))?;
     if !runtime.engine().hooked(&name) {
         cli.out.note(format_args!("No plugin handles {name}, so the output is unchanged."));
     }
     cli.out.json(&output)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// With `--json`, a failure is a result too, in the shape that HTTP gives it.
+fn failed(error: &plugfold::Error, cli: &Session) {
+    if cli.json {
+        _ = cli.out.json(&serde_json::json!({ "error": error.to_string() }));
+    }
 }
 
 /// Asks on the terminal, if there is one.

@@ -31,7 +31,7 @@ pub(super) async fn run(strict: bool, cli: &Session) -> Outcome {
         let unchecked = if cli.no_scripts { "; scripts were not run" } else { "" };
         cli.out.styled(&format!("{GREEN}No problems{GREEN:#}: {}{unchecked}.", found.join(", ")))
     } else {
-        let rendered = problems.iter().map(|problem| diagnostic::render(problem, &cli.out));
+        let rendered = diagnostic::render(&problems, &cli.out);
         let total = format!("{}, {}.", count(errors, "error"), count(problems.len() - errors, "warning"));
         cli.out.styled(&rendered.chain([total]).collect::<Vec<_>>().join("\n\n"))
     };

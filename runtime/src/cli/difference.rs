@@ -40,6 +40,9 @@ impl Walk<'_> {
             (None, Some(value @ Value::Array(new))) if path.is_empty() && !is_short(value) => {
                 new.iter().enumerate().for_each(|(at, item)| self.compare(&format!("[{at}]"), name, None, Some(item)));
             }
+            (Some(value @ Value::Object(_)), None) if path.is_empty() && !is_short(value) => {
+                self.lines.push(format!("{RED}removed{RED:#}"));
+            }
             _ => self.change(path, name, before, after),
         }
     }

@@ -23,6 +23,7 @@ pub(super) async fn run(path: &str, cli: &Session) -> Outcome {
     }
 
     let now = match &explanation.value {
+        None if explanation.writers.is_empty() && explanation.absent.is_some() => " did not load".to_owned(),
         None if explanation.writers.is_empty() => " was never set".to_owned(),
         None => " is unset".to_owned(),
         Some(value @ (Value::Object(_) | Value::Array(_))) if value.to_string().len() > 100 => String::new(),
@@ -32,7 +33,9 @@ pub(super) async fn run(path: &str, cli: &Session) -> Outcome {
     if !explanation.siblings.is_empty() {
         lines.push(out.clean(format_args!("Set beside it: {}", explanation.siblings.join(", "))));
     }
-    lines.extend(explanation.absent.map(|why| format!("{YELLOW}Not listed{YELLOW:#}: {}", out.clean(why))));
+    lines.extend(
+        explanation.absent.map(|why| format!("{YELLOW}Not listed{YELLOW:#}: {}", out.clean(out.relative(&why)))),
+    );
     for (index, writer) in explanation.writers.iter().enumerate() {
         let plugin = out.clean(out.path(Path::new(&*writer.plugin)));
         let who = match writer.location.as_ref().map(|location| out.clean(out.place(location))) {

@@ -140,6 +140,7 @@ fn contributions(plugin: &Value) -> String {
     let named = |noun: &str, keys: &Value| match keys.as_array().map_or(&[][..], Vec::as_slice) {
         [] => None,
         [only] => Some(format!("{noun} {}", plain(only))),
+        [first, second] => Some(format!("{noun}s {} and {}", plain(first), plain(second))),
         keys => Some(count(keys.len(), noun)),
     };
     let entries = plugin["entries"].as_object().into_iter().flatten().map(|(domain, keys)| match &**domain {

@@ -132,6 +132,14 @@ impl Output {
         path.strip_prefix(&self.cwd).ok().filter(|rest| *rest != "").unwrap_or(path).display()
     }
 
+    /// A message whose paths are as the user would type them here.
+    pub fn relative(&self, message: &str) -> String {
+        let here = format!("{}/", self.cwd.display());
+        [' ', '(']
+            .iter()
+            .fold(message.to_owned(), |text, lead| text.replace(&format!("{lead}{here}"), &lead.to_string()))
+    }
+
     /// `file:line`, with the file as the user would type it here.
     pub fn place(&self, location: &Location) -> String {
         Location { file: self.path(&location.file).to_string().into(), ..*location }.to_string()

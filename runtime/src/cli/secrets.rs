@@ -1,7 +1,7 @@
 //! Finds keys and tokens in what is about to be printed.
 //!
 //! A secret is known by the name that it stands under (`apiKey`, `Authorization`, `GITHUB_TOKEN`), by its form
-//! (`Bearer …`, a password in a URL), or by its value once that has been seen under such a name.
+//! (`Bearer …`, `ghp_…`, a password in a URL), or by its value once that has been seen under such a name.
 
 use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
 
@@ -32,7 +32,12 @@ impl Secrets {
     pub fn learn_json(&mut self, name: &str, value: &Value) {
         match value {
             Value::String(text) => self.learn(name, text),
-            Value::Array(items) => items.iter().for_each(|item| self.learn_json(name, item)),
+            Value::Array(items) => {
+                items.iter().for_each(|item| self.learn_json(name, item));
+                items
+                    .windows(2)
+                    .for_each(|pair| flag(&pair[0]).iter().for_each(|flag| self.learn_json(flag, &pair[1])));
+            }
             Value::Object(fields) => fields.iter().for_each(|(name, value)| self.learn_json(name, value)),
             _ => {}
         }
@@ -43,7 +48,12 @@ impl Secrets {
         match value {
             Value::String(text) if is_secret(name, text) => *text = MASK.into(),
             Value::String(text) => *text = self.mask(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(name, item)),
+            Value::Array(items) => {
+                for index in (0..items.len()).rev() {
+                    let (before, rest) = items.split_at_mut(index);
+                    self.mask_json(before.last().and_then(flag).unwrap_or(name), &mut rest[0]);
+                }
+            }
             Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| self.mask_json(name, value)),
             _ => {}
         }
@@ -67,6 +77,8 @@ impl Secrets {
             )
             .unwrap()
         });
+        static BY_PREFIX: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(&format!(r"\b(?:{})[\w.-]{{16,}}", PREFIXES.join("|"))).unwrap());
         static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"([\w-]+)(["']?\s*[:=]\s*)"#).unwrap());
         static VALUE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"^(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|`([^`$\n]*)|([^\s"'`&,;{}\[\]]+))"#).unwrap()
@@ -78,6 +90,11 @@ impl Secrets {
             |captures: &regex_lite::Captures| captures.iter().skip(1).flatten().next().map(|group| group.range());
         if ["Bearer ", "Basic ", "@"].iter().any(|sign| text.contains(sign)) {
             found.extend(BY_FORM.captures_iter(text).filter_map(|captures| group(&captures)));
+        }
+        if text.len() > 16 && PREFIXES.iter().any(|prefix| text.contains(prefix)) {
+            // A name such as "sk-learn-pipeline-helper" has no digit.
+            let keys = BY_PREFIX.find_iter(text).filter(|key| key.as_str().contains(|it: char| it.is_ascii_digit()));
+            found.extend(keys.map(|key| key.range()));
         }
         let lower = text.to_ascii_lowercase();
         if !WORDS.iter().any(|word| lower.contains(word)) {
@@ -115,6 +132,15 @@ enum Syntax {
 }
 
 const WORDS: [&str; 9] = ["key", "token", "secret", "password", "passwd", "passphrase", "auth", "cookie", "credential"];
+
+/// How the keys of well-known services start.
+const PREFIXES: [&str; 12] =
+    ["sk-", "sk_live_", "ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA", "AIza"];
+
+/// An option on a command line, such as `--api-key`, that makes the next word a secret.
+fn flag(word: &Value) -> Option<&str> {
+    word.as_str().filter(|word| word.starts_with("--") && !word.contains('=') && is_secret_name(word))
+}
 
 fn is_secret(name: &str, value: &str) -> bool {
     let is_placeholder = ["{env:", "{file:"].iter().any(|start| value.starts_with(start)) && value.ends_with('}');
@@ -165,6 +191,7 @@ mod tests {
                 r#"{"apiKey":"a\"b","name":"c"} { token: "x", xApiKey: 'y' }"#,
                 r#"{"apiKey":"***","name":"c"} { token: "***", xApiKey: '***' }"#,
             ),
+            ("ghp_0123456789abcdefghij, sk-learn-pipeline-helper", "***, sk-learn-pipeline-helper"),
             ("unknown key: modle; Basic authentication failed", "unknown key: modle; Basic authentication failed"),
         ] {
             assert_eq!(secrets.mask(text), masked);
@@ -179,6 +206,13 @@ mod tests {
         assert_eq!(mask(r#""apiKey": "{env:KEY}""#, false), r#""apiKey": "{env:KEY}""#);
         assert_eq!(mask("  api_key: abcd", false), "  api_key: ****");
         assert_eq!(mask("const token: string = read('x')", true), "const token: string = read('x')");
+    }
+
+    #[test]
+    fn a_command_line_is_masked_by_option() {
+        let mut value = json!(["serve", "--api-key", "k", "--token=t", "next", "--port", "1"]);
+        Secrets::default().mask_json("command", &mut value);
+        assert_eq!(value, json!(["serve", "--api-key", "***", "--token=***", "next", "--port", "1"]));
     }
 
     #[test]

@@ -97,7 +97,7 @@ impl Session {
             .open()
             .await?;
         let events = receiver.try_recv().unwrap_or_else(|_| runtime.engine().events());
-        let standing = runtime.check().await;
+        let (known, standing) = (runtime.problems(), runtime.check().await);
         let reporter =
             Reporter { runtime: runtime.clone(), out: self.out.clone(), state: Mutex::new((events, HashSet::new())) };
         reporter.learn_secrets();
@@ -112,7 +112,7 @@ impl Session {
         if report == Report::Errors && !warnings.is_empty() {
             self.out.note(format_args!("{}; `plugfold check` has the details", count(warnings.len(), "warning")));
         }
-        reporter.state.lock().1.extend(standing);
+        reporter.state.lock().1.extend(known);
         reporter.catch_up();
 
         let reporter = self.reporter.get_or_init(|| Arc::new(reporter)).clone();
@@ -123,7 +123,7 @@ impl Session {
 
     /// Prints problems to stderr.
     pub fn report(&self, problems: &[Problem]) {
-        problems.iter().for_each(|problem| report(problem, &self.out));
+        report(problems, &self.out);
     }
 
     /// Lets the plugins finish, and reports what goes wrong with that.
@@ -184,11 +184,7 @@ impl Reporter {
         }
         self.learn_secrets();
         let standing = self.runtime.problems();
-        for problem in problems.iter().chain(&standing) {
-            if printed.insert(problem.clone()) {
-                report(problem, &self.out);
-            }
-        }
+        report(problems.iter().chain(&standing).filter(|problem| printed.insert((*problem).clone())), &self.out);
         // A problem that is mended and comes back is news again.
         *printed = standing.into_iter().collect();
     }
@@ -205,8 +201,8 @@ fn learn_project(project: &builtin::Project, out: &Output) {
     out.learn(&json!({ "secret": [project.secrets(), project.auth().secrets()], "documents": project.documents() }));
 }
 
-fn report(problem: &Problem, out: &Output) {
-    out.styled_note(&format!("{}\n", diagnostic::render(problem, out)));
+fn report<'a>(problems: impl IntoIterator<Item = &'a Problem>, out: &Output) {
+    diagnostic::render(problems, out).for_each(|drawn| out.styled_note(&format!("{drawn}\n")));
 }
 
 /// Sends plugfold's own `tracing` events, and those of plugins, to stderr.

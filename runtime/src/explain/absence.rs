@@ -13,7 +13,11 @@ use crate::{Kind, Runtime, tools::caller};
 impl Runtime {
     pub(super) async fn absence(&self, kind: Option<Kind>, id: &str, subject: &Subject) -> Option<String> {
         if subject.values.last()?.is_none() {
-            return Some(format!("removed by {}", subject.since(&[], |value| value.is_none())?));
+            let writer = subject.since(&[], |value| value.is_none())?;
+            // A config reader takes away an agent whose rules it cannot read.
+            let unreadable =
+                kind.filter(|_| &*writer.plugin == "config-agent").and_then(|kind| self.left_out(kind, id));
+            return Some(unreadable.unwrap_or_else(|| format!("removed by {writer}")));
         }
         let switched_off =
             |field: &str, off: bool| subject.since(&[field], |value| value.is_some_and(|value| value[field] == off));

@@ -2,6 +2,7 @@
 
 mod absence;
 mod path;
+mod unloaded;
 
 use path::Step;
 use plugfold_core::{
@@ -70,13 +71,19 @@ impl Runtime {
     async fn trace(&self, head: &str, steps: &[Step]) -> Result<Explanation, Error> {
         let kind = head.parse::<Kind>().ok();
         let head = kind.map_or(head, |kind| kind.name());
+        if kind == Some(Kind::Plugin) && !steps.is_empty() {
+            return self.explain_plugin(steps).await;
+        }
         let domain = if matches!(kind, Some(Kind::Provider | Kind::Model)) { Catalog::NAME } else { head };
         if steps.is_empty() && self.engine().history(domain, None).await.is_empty() {
             let reason = "it needs a kind and an id, as in agent.build".into();
             return Err(Error::Path { path: head.into(), reason });
         }
         let Some((subject, rest)) = Subject::find(self.engine(), kind, domain, steps).await else {
-            return Err(self.unknown_subject(head, domain, steps).await);
+            return match kind.and_then(|kind| self.explain_left_out(kind, steps)) {
+                Some(explanation) => Ok(explanation),
+                None => Err(self.unknown_subject(head, domain, steps).await),
+            };
         };
         let field = field_path(&subject.values, rest);
         let writers = subject.writers(&field);
@@ -112,7 +119,7 @@ impl Runtime {
             let written = self.engine().contributions().await.into_values().flatten();
             written.filter(|(name, _)| *name == domain).map(|(_, key)| key.to_string()).collect()
         };
-        let heads = || Kind::ALL.map(Kind::name).into_iter().filter(|name| *name != "plugin").chain([Config::NAME]);
+        let heads = || Kind::ALL.map(Kind::name).into_iter().chain([Config::NAME]);
         if ids.is_empty() && !heads().any(|known| known == head) {
             return Error::unknown("domain", head, heads());
         }
@@ -227,7 +234,11 @@ fn get<'a>(value: &'a Value, path: &[impl AsRef<str>]) -> Option<&'a Value> {
 /// The plugin, and the place if there is one.
 impl std::fmt::Display for Writer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.plugin)?;
-        self.location.iter().try_for_each(|location| write!(f, " ({location})"))
+        match &self.location {
+            // A plugin with no id of its own goes by its file.
+            Some(location) if location.file.as_os_str() == &*self.plugin => write!(f, "{location}"),
+            Some(location) => write!(f, "{} ({location})", self.plugin),
+            None => f.write_str(&self.plugin),
+        }
     }
 }
