@@ -47,11 +47,13 @@ pub struct FetchedItem {
 
 impl Runtime {
     /// Installs the declared plugins, the dependencies of their folders and the plugin API where the cache lacks
-    /// them, and [refreshes](Self::refresh) the remote sources.
+    /// them or its copy is damaged, and [refreshes](Self::refresh) the remote sources.
     pub async fn install(&self) -> Fetched {
         let declarations = self.declarations();
         let (packages, sources) = join(self.packages(&declarations, false), self.refresh()).await;
-        Fetched::from_iter([packages, self.plugin_api(&declarations).await, sources])
+        let mut fetched = Fetched::from_iter([packages, self.plugin_api(&declarations).await, sources]);
+        fetched.problems.extend(self.0.loader.npm().repair().await.err());
+        fetched
     }
 
     /// Moves the declared plugins, or the one with this package name, to the newest versions that their specs allow.

@@ -3,7 +3,7 @@
 #[path = "../../js/npm/tests/npm/registry.rs"]
 mod registry;
 
-use std::{fs, process::Child};
+use std::{fs, os::unix::fs::PermissionsExt, process::Child};
 
 use registry::Registry;
 use serde_json::json;
@@ -156,6 +156,61 @@ fn an_added_path_means_the_same_in_the_config() {
     assert_eq!(find(&project.list("plugin"), "local").unwrap()["status"], "active");
     project.run(&["plugin", "remove", "./my \"dir\"/"]).ok();
     assert_eq!(project.read(CONFIG), r#"{"plugins": []}"#);
+}
+
+#[test]
+fn an_entry_elsewhere_in_the_project_is_not_overridden_by_a_second() {
+    let listed = r#"{"plugin": [["./pack", {"kept": true}]]}"#;
+    let project = Project::with(&[
+        ("opencode.json", listed),
+        ("pack/package.json", r#"{"module": "src/entry.ts"}"#),
+        ("pack/src/entry.ts", ""),
+    ]);
+    mentions(project.run(&["plug", "./pack"]).ok(), &["opencode.json already lists ./pack"]);
+    assert!(project.read("opencode.json") == listed && !project.path(CONFIG).exists());
+}
+
+#[test]
+fn edits_keep_placeholders_comments_and_the_mode() {
+    let project = Project::with(&[(".opencode/a.js", "")]);
+    for (verb, before, after) in [
+        (
+            "add",
+            r#"{"n": {env:N}, "s": "{env:N}", "plugin": []}"#,
+            r#"{"n": {env:N}, "s": "{env:N}", "plugin": ["./a.js"]}"#,
+        ),
+        (
+            "remove",
+            "{\"plugin\": [\r\n  \"./a.js\", // why\r\n  \"b\"\r\n]}",
+            "{\"plugin\": [\r\n  // why\r\n  \"b\"\r\n]}",
+        ),
+        (
+            "remove",
+            "{\"plugin\": [\n  \"b\", // b\n  [\"./a.js\", {}] // a\n]}",
+            "{\"plugin\": [\n  \"b\" // b\n  // a\n]}",
+        ),
+    ] {
+        project.write(CONFIG, before);
+        fs::set_permissions(project.path(CONFIG), PermissionsExt::from_mode(0o640)).unwrap();
+        project.run(&["plugin", verb, "./.opencode/a.js"]).ok();
+        assert_eq!(project.read(CONFIG), after);
+        assert_eq!(project.path(CONFIG).metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_damaged_package_is_installed_again() {
+    let (project, registry) = with_registry(&[("opencode.json", r#"{"plugin": ["p"]}"#)]).await;
+    publish(&registry, "1.0.0");
+    project.run(&["install"]).ok();
+    let mut files = walkdir::WalkDir::new(project.root.join("cache")).into_iter().map(|it| it.unwrap().into_path());
+    let file = files.find(|path| path.ends_with("p/index.js")).unwrap();
+    let whole = fs::read(&file).unwrap();
+    for (args, left) in [(&["check"][..], 20), (&["install"], 0), (&["plugin", "update"], 0)] {
+        fs::write(&file, &whole[..left]).unwrap();
+        project.run(args).ok();
+        assert_eq!(fs::read(&file).unwrap(), whole, "{args:?}");
+    }
 }
 
 /// Kills `start` as soon as it touches the folder of `file`, several times, and then lets it finish.

@@ -44,14 +44,7 @@ impl Project {
         assert!(Command::new("git").args(["init", "-q", "-b", "main"]).arg(&cwd).status().unwrap().success());
 
         let text = |path: PathBuf| path.into_os_string().into_string().unwrap();
-        let reaches_registry = |name: &str| {
-            let name = name.to_lowercase();
-            name == "path" || name.starts_with("npm_config_") || name.starts_with("ssl_") || name.ends_with("_proxy")
-        };
-        let mut env: BTreeMap<_, _> = std::env::vars().filter(|(name, _)| reaches_registry(name)).collect();
-        if let Some(home) = std::env::home_dir() {
-            env.entry("npm_config_userconfig".into()).or_insert_with(|| text(home.join(".npmrc")));
-        }
+        let mut env = registry_settings();
         let own = [
             ("HOME", text(root.join("home"))),
             ("TMPDIR", text(root.join("tmp"))),
@@ -139,6 +132,27 @@ impl Project {
         let port = process.line().rsplit(':').next().unwrap().parse().unwrap();
         Server { process, port }
     }
+}
+
+/// The variables by which this machine reaches its npm registry, and `PATH`.
+fn registry_settings() -> BTreeMap<String, String> {
+    let named =
+        |wanted: &str| std::env::vars().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value);
+    let usual = || Some(std::env::home_dir()?.join(".npmrc").to_str()?.to_owned());
+    let npmrc = named("npm_config_userconfig").or_else(usual).unwrap_or_default();
+    let settings = fs::read_to_string(&npmrc).unwrap_or_default();
+    let is_needed = |name: &str| {
+        let lower = name.to_lowercase();
+        ["path", "node_extra_ca_certs", "http_proxy", "https_proxy", "all_proxy"].contains(&&*lower)
+            || lower.starts_with("ssl_")
+            || lower.starts_with("npm_config_") && lower != "npm_config_userconfig"
+            || settings.contains(&format!("${{{name}"))
+    };
+    let mut env: BTreeMap<_, _> = std::env::vars().filter(|(name, _)| is_needed(name)).collect();
+    env.insert("npm_config_userconfig".into(), npmrc);
+    // Mock servers are not behind the proxy.
+    env.insert("no_proxy".into(), format!("127.0.0.1,localhost,{}", named("no_proxy").unwrap_or_default()));
+    env
 }
 
 /// How a command ended.

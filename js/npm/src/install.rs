@@ -1,18 +1,19 @@
 //! The cache of installed trees, and filling it.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use plugfold_core::{Env, Location, Problem, Severity};
 use plugfold_io::{Slot, blocking};
 
 use crate::{
-    Spec, archive, fingerprint,
+    Spec, archive, fingerprint, inventory,
     manifest::Need,
     npmrc::Npmrc,
     problem,
@@ -34,6 +35,8 @@ pub struct Npm {
     observer: Arc<dyn Fn(Progress<'_>) + Send + Sync>,
     traffic: Arc<Traffic>,
     installs: Arc<Shared<Result<PathBuf, Problem>>>,
+    /// What has been found in the cache, by its slot.
+    used: Arc<Mutex<BTreeMap<PathBuf, Request>>>,
 }
 
 /// A step of an install. Several installs can be under way, each with its own `label`.
@@ -63,10 +66,11 @@ pub enum Progress<'a> {
 }
 
 /// Packages that are installed together, in one tree.
-pub(crate) struct Request<'a> {
+#[derive(Clone)]
+pub(crate) struct Request {
     pub(crate) wanted: Vec<(Spec, Need)>,
     /// The folder whose `package.json` lists them.
-    pub(crate) folder: Option<&'a Path>,
+    pub(crate) folder: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +85,8 @@ impl Npm {
     /// An installer that keeps packages under `cache`, and honours the `.npmrc` in `project`.
     pub fn new(env: Env, cache: impl Into<PathBuf>, project: impl Into<PathBuf>) -> Self {
         let (cache, project) = (cache.into().into(), project.into().into());
-        Self { env, cache, project, observer: Arc::new(|_| ()), traffic: Arc::default(), installs: Arc::default() }
+        let (traffic, installs, used) = Default::default();
+        Self { env, cache, project, observer: Arc::new(|_| ()), traffic, installs, used }
     }
 
     /// Tells `observer` how installs are getting on.
@@ -101,6 +106,20 @@ impl Npm {
         self.one(spec, None, Mode::Update).await
     }
 
+    /// Compares the trees that it has found in the cache so far with what was unpacked, and installs those that
+    /// differ again. Says whether there were any. This reads every file, so it is for when something has failed.
+    pub async fn repair(&self) -> Result<bool, Problem> {
+        let (used, mut repaired) = (self.used.lock().clone(), false);
+        for (slot, request) in used {
+            if !is_whole(&slot).await {
+                tracing::warn!("the cached copy of {} is damaged, so it is installed again", request.label());
+                self.install(&request, Mode::Update).await?;
+                repaired = true;
+            }
+        }
+        Ok(repaired)
+    }
+
     /// The package's folder, if nothing has to be installed for it.
     pub fn cached(&self, spec: &Spec) -> Option<PathBuf> {
         match &spec.source {
@@ -117,8 +136,10 @@ impl Npm {
     }
 
     /// The request's `node_modules`, if the cache has it.
-    pub(crate) fn installed(&self, request: &Request<'_>) -> Option<PathBuf> {
-        let modules = Slot::new(self.slot_folder(request)).current()?.join("node_modules");
+    pub(crate) fn installed(&self, request: &Request) -> Option<PathBuf> {
+        let slot = self.slot_folder(request);
+        let modules = Slot::new(slot.clone()).current()?.join("node_modules");
+        self.used.lock().entry(slot).or_insert_with(|| request.clone());
         // Cache cleaners delete files and leave folders.
         let first = request
             .wanted
@@ -127,7 +148,7 @@ impl Npm {
         first.is_none_or(|(spec, _)| modules.join(spec.folder_name()).join("package.json").exists()).then_some(modules)
     }
 
-    pub(crate) async fn install(&self, request: &Request<'_>, mode: Mode) -> Result<PathBuf, Problem> {
+    pub(crate) async fn install(&self, request: &Request, mode: Mode) -> Result<PathBuf, Problem> {
         if let Some(modules) = self.installed(request).filter(|_| mode == Mode::Reuse) {
             return Ok(modules);
         }
@@ -142,12 +163,12 @@ impl Npm {
         cell.get_or_init(work).await.clone()
     }
 
-    async fn fill(&self, request: &Request<'_>, mode: Mode) -> Result<PathBuf, Problem> {
+    async fn fill(&self, request: &Request, mode: Mode) -> Result<PathBuf, Problem> {
         let folder = self.slot_folder(request);
         let unwritable = |error: io::Error| {
             problem("cache", format!("cannot write to the cache: {error}")).at(Location::file(&folder))
         };
-        let folders: Vec<_> = [&*self.project].into_iter().chain(request.folder).collect();
+        let folders: Vec<_> = [&*self.project].into_iter().chain(request.folder.as_deref()).collect();
         let registry = Registry::new(&self.env, Npmrc::load(&self.env, &folders)?, &self.cache, &self.traffic);
         let mut given_up = HashSet::new();
         loop {
@@ -162,6 +183,7 @@ impl Npm {
                     tree.nodes.iter().map(|node| format!("{} {}\n", node.path.display(), node.release.id)).collect();
                 let version = fingerprint(listing);
                 let unchanged = installed.filter(|modules| modules.starts_with(folder.join(&version)));
+                let unchanged = if unchanged.is_some() && is_whole(&folder).await { unchanged } else { None };
                 if unchanged.is_none() {
                     self.lay_out(&registry, &tree, refill.path(), &request.label()).await?;
                 }
@@ -170,10 +192,8 @@ impl Npm {
             match attempt.await {
                 Ok((_, Some(unchanged))) => return Ok(unchanged),
                 Ok((version, None)) => {
-                    return Ok(blocking(move || refill.publish(&version))
-                        .await
-                        .map_err(unwritable)?
-                        .join("node_modules"));
+                    let publish = move || inventory::take(refill.path()).and_then(|()| refill.publish(&version));
+                    return Ok(blocking(publish).await.map_err(unwritable)?.join("node_modules"));
                 }
                 Err(Failure { problem, optional }) => {
                     if !optional.is_some_and(|optional| given_up.insert(optional)) {
@@ -204,7 +224,7 @@ impl Npm {
     }
 
     /// The registry is no part of the name, so a filled cache needs no settings.
-    fn slot_folder(&self, request: &Request<'_>) -> PathBuf {
+    fn slot_folder(&self, request: &Request) -> PathBuf {
         let key: String =
             request.wanted.iter().map(|(spec, need)| format!("{} {need:?}\n", spec.cache_key())).collect();
         let name = match request.wanted.as_slice() {
@@ -213,6 +233,11 @@ impl Npm {
         };
         self.cache.join("packages").join(format!("{name}-{}", fingerprint(key)))
     }
+}
+
+async fn is_whole(slot: &Path) -> bool {
+    let tree = Slot::new(slot.to_owned()).current();
+    blocking(move || tree.is_some_and(|tree| inventory::holds(&tree))).await
 }
 
 async fn put(registry: &Registry<'_>, tree: &Tree, node: &Node, root: &Path) -> Result<(), Problem> {
@@ -226,7 +251,12 @@ async fn put(registry: &Registry<'_>, tree: &Tree, node: &Node, root: &Path) -> 
         (Content::Packed(bytes), _) => bytes.clone(),
         (Content::Published { package }, _) => registry.tarball(package, &node.release.manifest).await?,
     };
-    blocking(move || archive::unpack(&bytes, &folder)).await.map_err(|error| problem("package-archive", error))
+    let unpacked = blocking(move || archive::unpack(&bytes, &folder)).await;
+    // Errors of the archive itself have no code from the system.
+    unpacked.map_err(|error| match error.raw_os_error() {
+        Some(_) => problem("cache", format!("cannot write to the cache: {error}")).at(Location::file(root)),
+        None => problem("package-archive", error),
+    })
 }
 
 fn link(target: &Path, path: &Path) -> Result<(), Problem> {
@@ -234,13 +264,13 @@ fn link(target: &Path, path: &Path) -> Result<(), Problem> {
     made.map_err(|error| problem("cache", format!("cannot make a link in the cache: {error}")))
 }
 
-impl<'a> Request<'a> {
-    fn one(spec: &Spec, folder: Option<&'a Path>) -> Self {
-        Self { wanted: vec![(spec.clone(), Need::Required)], folder }
+impl Request {
+    pub(crate) fn one(spec: &Spec, folder: Option<&Path>) -> Self {
+        Self { wanted: vec![(spec.clone(), Need::Required)], folder: folder.map(Into::into) }
     }
 
     fn label(&self) -> String {
-        match (self.wanted.as_slice(), self.folder) {
+        match (self.wanted.as_slice(), self.folder.as_deref()) {
             ([(spec, _)], _) => spec.to_string(),
             (_, folder) => folder.unwrap_or(Path::new("")).join("package.json").display().to_string(),
         }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod install;
+mod inventory;
 mod manifest;
 mod npmrc;
 mod registry;

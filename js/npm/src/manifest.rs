@@ -34,7 +34,7 @@ impl Manifest {
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
-        Ok(Self { json: serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))? })
+        Ok(Self { json: plugfold_io::file::json(bytes)? })
     }
 
     /// The `version` field.

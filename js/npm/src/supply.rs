@@ -17,10 +17,10 @@ const API_VERSION: &str = "1.19.6";
 const API_PACKAGES: [&str; 5] = [API, "@opencode-ai/sdk", "@ai-sdk/provider", "effect", "zod"];
 
 /// Where an import should come from.
-enum Supplier<'a> {
-    Declared(Spec, Request<'a>),
+enum Supplier {
+    Declared(Spec, Request),
     /// Nobody declared it, but it may come along with these.
-    Indirect(Request<'a>),
+    Indirect(Request),
     Nobody,
 }
 
@@ -55,7 +55,7 @@ impl Npm {
 
     /// What [`supply`](Self::supply) gives, if nothing has to be installed for it.
     pub fn supplied(&self, name: &str, folder: Option<&Path>) -> Result<Option<PathBuf>, Problem> {
-        let find = |all: &Request<'_>| within(&self.installed(all)?, name);
+        let find = |all: &Request| within(&self.installed(all)?, name);
         Ok(match supplier(name, folder)? {
             Supplier::Declared(spec, _) if matches!(spec.source, Source::Folder(_)) => self.cached(&spec),
             Supplier::Declared(spec, all) => find(&all).or_else(|| self.cached(&spec)),
@@ -83,11 +83,11 @@ impl Npm {
     }
 }
 
-fn supplier<'a>(name: &str, folder: Option<&'a Path>) -> Result<Supplier<'a>, Problem> {
+fn supplier(name: &str, folder: Option<&Path>) -> Result<Supplier, Problem> {
     if !is_name(name) {
         return Ok(Supplier::Nobody);
     }
-    let (all, invalid) = folder.map_or(Ok((Request { wanted: Vec::new(), folder }, Vec::new())), declared)?;
+    let (all, invalid) = folder.map_or(Ok((Request { wanted: Vec::new(), folder: None }, Vec::new())), declared)?;
     if let Some((_, problem)) = invalid.into_iter().find(|(invalid, _)| invalid == name) {
         return Err(problem);
     }
@@ -95,7 +95,7 @@ fn supplier<'a>(name: &str, folder: Option<&'a Path>) -> Result<Supplier<'a>, Pr
     Ok(if let Some(spec) = find(name) {
         Supplier::Declared(spec.clone(), all)
     } else if API_PACKAGES.contains(&name) && find(API).is_none() {
-        Supplier::Indirect(Request { wanted: vec![(Spec::plugin_api(), Need::Required)], folder })
+        Supplier::Indirect(Request::one(&Spec::plugin_api(), folder))
     } else if all.wanted.is_empty() {
         Supplier::Nobody
     } else {
@@ -104,7 +104,7 @@ fn supplier<'a>(name: &str, folder: Option<&'a Path>) -> Result<Supplier<'a>, Pr
 }
 
 /// The dependencies of a folder, and apart from them those whose spec makes no sense, by name.
-fn declared(folder: &Path) -> Result<(Request<'_>, Vec<(String, Problem)>), Problem> {
+fn declared(folder: &Path) -> Result<(Request, Vec<(String, Problem)>), Problem> {
     let manifest = Manifest::read(folder)?.unwrap_or_default();
     let (mut wanted, mut invalid) = (Vec::new(), Vec::new());
     for (name, (text, need)) in manifest.dependencies(true) {
@@ -113,7 +113,7 @@ fn declared(folder: &Path) -> Result<(Request<'_>, Vec<(String, Problem)>), Prob
             Err(problem) => invalid.push((name.to_owned(), problem.at(Location::file(folder.join("package.json"))))),
         }
     }
-    Ok((Request { wanted, folder: Some(folder) }, invalid))
+    Ok((Request { wanted, folder: Some(folder.into()) }, invalid))
 }
 
 fn within(modules: &Path, name: &str) -> Option<PathBuf> {

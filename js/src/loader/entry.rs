@@ -37,6 +37,8 @@ impl Entry {
             let problem = if path.is_dir() {
                 Problem::error("plugin-not-found", format!("{} has no package.json and no index file", path.display()))
                     .help("add an index.ts to the folder, or name the plugin's file")
+            } else if path.exists() {
+                Problem::error("plugin-not-found", format!("{} is not a regular file", path.display()))
             } else {
                 Problem::error("plugin-not-found", format!("{} does not exist", path.display()))
                     .help("a path is relative to the config file that declares it")

@@ -122,6 +122,36 @@ impl JsLoader {
         let _ = self.0.transport.set(transport);
     }
 
+    async fn load_once(&self, declarations: &[Declaration], config: &Arc<dyn ConfigAccess>) -> Vec<Loaded> {
+        let entries = join_all(declarations.iter().map(|declaration| self.locate(declaration))).await;
+        let files = declarations.iter().zip(&entries).map(|(it, entry)| self.modules(it, entry.as_ref().ok()));
+        let files: Vec<_> = files.collect();
+        let numbers = group::by_shared_module(files.iter().map(Vec::as_slice));
+
+        let mut plugins: Vec<Result<Plugin, Problem>> = Vec::with_capacity(declarations.len());
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (index, entry) in entries.into_iter().enumerate() {
+            self.0.packages.claim_files(&files[index], declarations[index].folder.as_deref());
+            plugins.push(Err(match entry {
+                Ok(entry) => {
+                    groups.entry(numbers[index]).or_default().push((index, declarations[index].clone(), entry));
+                    Problem::error("panic", "plugfold panicked while it imported this").during(Stage::Load)
+                }
+                Err(problem) => problem,
+            }));
+        }
+        // Each group has a task of its own, so that one that computes for long holds up no other.
+        let tasks = groups.into_values().map(|members| import(self.0.clone(), config.clone(), members));
+        let tasks: Vec<_> = tasks.map(|task| AbortOnDropHandle::new(executor().spawn(task))).collect();
+        for task in tasks {
+            for (index, plugin) in task.await.unwrap_or_default() {
+                plugins[index] = plugin;
+            }
+        }
+        let answers = plugins.into_iter().zip(files).zip(declarations);
+        answers.map(|((plugin, files), it)| Loaded { plugin: plugin.map_err(|p| blame(p, it)), files }).collect()
+    }
+
     async fn locate(&self, declaration: &Declaration) -> Result<Entry, Problem> {
         let (folder, entry) = match &declaration.target {
             Target::Path(path) => (path.clone(), Entry::local(path, half(declaration))?),
@@ -163,33 +193,18 @@ impl Loader for JsLoader {
         config: Arc<dyn ConfigAccess>,
     ) -> BoxFuture<'a, Vec<Loaded>> {
         Box::pin(async move {
-            let entries = join_all(declarations.iter().map(|declaration| self.locate(declaration))).await;
-            let files = declarations.iter().zip(&entries).map(|(it, entry)| self.modules(it, entry.as_ref().ok()));
-            let files: Vec<_> = files.collect();
-            let numbers = group::by_shared_module(files.iter().map(Vec::as_slice));
-
-            let mut plugins: Vec<Result<Plugin, Problem>> = Vec::with_capacity(declarations.len());
-            let mut groups = BTreeMap::<_, Vec<_>>::new();
-            for (index, entry) in entries.into_iter().enumerate() {
-                self.0.packages.claim_files(&files[index], declarations[index].folder.as_deref());
-                plugins.push(Err(match entry {
-                    Ok(entry) => {
-                        groups.entry(numbers[index]).or_default().push((index, declarations[index].clone(), entry));
-                        Problem::error("panic", "plugfold panicked while it imported this").during(Stage::Load)
-                    }
-                    Err(problem) => problem,
-                }));
+            let loaded = self.load_once(declarations, &config).await;
+            // Almost any failure can come of a damaged package, and looking for damage is too slow to do first.
+            let is_users = |at: &Location| loaded.iter().any(|it| it.files.contains(&at.file));
+            let is_suspect =
+                |problem: &Problem| problem.code != "syntax" || !problem.location.as_ref().is_some_and(is_users);
+            if loaded.iter().any(|it| it.plugin.as_ref().is_err_and(is_suspect))
+                && self.npm().repair().await.inspect_err(|problem| tracing::warn!("{problem}")) == Ok(true)
+            {
+                drop(loaded);
+                return self.load_once(declarations, &config).await;
             }
-            // Each group has a task of its own, so that one that computes for long holds up no other.
-            let tasks = groups.into_values().map(|members| import(self.0.clone(), config.clone(), members));
-            let tasks: Vec<_> = tasks.map(|task| AbortOnDropHandle::new(executor().spawn(task))).collect();
-            for task in tasks {
-                for (index, plugin) in task.await.unwrap_or_default() {
-                    plugins[index] = plugin;
-                }
-            }
-            let answers = plugins.into_iter().zip(files).zip(declarations);
-            answers.map(|((plugin, files), it)| Loaded { plugin: plugin.map_err(|p| blame(p, it)), files }).collect()
+            loaded
         })
     }
 

@@ -43,7 +43,7 @@ impl TuiLoader {
 
     /// What installs its packages.
     pub fn npm(&self) -> &Npm {
-        &self.0.0.options.npm
+        self.0.npm()
     }
 }
 

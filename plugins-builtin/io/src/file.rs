@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+const MAX_SIZE: u64 = 128 << 20;
 const MAX_LINKS: usize = 40;
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
@@ -44,14 +45,22 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
 
 /// A file's content, or `None` if it does not exist.
 pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    match found(fs::metadata(path))?.map(|file| file.file_type()) {
+    match found(fs::metadata(path))? {
         // `/dev/null` is the usual way to say "no settings", and other devices may never end.
-        Some(kind) if kind.is_char_device() => Ok(Some(Vec::new())),
+        Some(file) if file.file_type().is_char_device() => Ok(Some(Vec::new())),
         // Opening a FIFO would wait for a writer.
-        Some(kind) if !kind.is_file() => Err(io::Error::other("it is not a regular file")),
+        Some(file) if !file.is_file() => Err(io::Error::other("it is not a regular file")),
+        Some(file) if file.len() > MAX_SIZE => {
+            Err(io::Error::other(format!("it is larger than {} MiB", MAX_SIZE >> 20)))
+        }
         Some(_) => found(fs::read(path)),
         None => Ok(None),
     }
+}
+
+/// Parses JSON as editors save it, with or without a byte order mark.
+pub fn json<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
 }
 
 /// Keeps other holders of the same path out until it is dropped or the process ends.

@@ -33,13 +33,15 @@ async fn synchronise(env: &Env, repository: &Repository, branch: Option<&str>) -
         return Ok(head(env, &path).await? != before);
     }
 
-    let draft = tempfile::Builder::new().prefix(".draft-").tempdir_in(parent)?;
+    // One fixed name is safe under the lock, and lets this clone clear what a killed one left. No repository has a space.
+    let draft = parent.join(".plugfold draft");
+    _ = fs::remove_dir_all(&draft);
+    fs::create_dir(&draft)?;
     let branch = branch.map(|branch| format!("--branch={branch}"));
     let args =
         ["clone", "--quiet", "--depth=1"].into_iter().chain(branch.as_deref()).chain(["--", &repository.remote, "."]);
-    git::run(env, draft.path(), &args.collect::<Vec<_>>()).await?;
-    fs::rename(draft.path(), &path)?;
-    Ok(true)
+    let cloned = git::run(env, &draft, &args.collect::<Vec<_>>()).await.and_then(|_| fs::rename(&draft, &path));
+    cloned.map(|()| true).inspect_err(|_| _ = fs::remove_dir_all(&draft))
 }
 
 async fn head(env: &Env, clone: &Path) -> io::Result<Vec<u8>> {

@@ -64,8 +64,7 @@ async fn mirror(
 ) -> Result<bool, BoxError> {
     let site = Site { url: site, client: super::client(options)?, limit: options.limits.file as usize };
     let index = site.get(INDEX.to_owned()).await?;
-    let index: Index = serde_json::from_slice(index.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&index))
-        .map_err(|error| format!("its {INDEX} is invalid: {error}"))?;
+    let index: Index = plugfold_io::file::json(&index).map_err(|error| format!("its {INDEX} is invalid: {error}"))?;
     let refill = slot.refill().await?;
     let previous = slot.current();
     let had = previous.as_deref().map(kept_entries).unwrap_or_default();

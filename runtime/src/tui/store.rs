@@ -29,7 +29,7 @@ pub(super) fn read(path: &Path) -> Result<Object, Problem> {
 
 fn parse(path: &Path, bytes: Option<Vec<u8>>) -> Result<Object, Problem> {
     let Some(bytes) = bytes.filter(|bytes| !bytes.trim_ascii().is_empty()) else { return Ok(Object::new()) };
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
+    file::json(&bytes).map_err(|error| {
         let problem = Problem::error("tui-state", format_args!("this is not a JSON object: {error}"));
         problem.at(Location::line(path, error.line() as u32)).help("mend or delete it; until then it is not written to")
     })

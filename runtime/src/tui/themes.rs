@@ -32,7 +32,7 @@ pub(super) fn declared(folder: &Path, manifest: &Value) -> Result<Vec<PathBuf>, 
 pub(super) fn install(source: &Path, plugin: &str, folder: &Path, meta_file: &Path) -> Result<Theme, Problem> {
     let copy = || -> Result<Theme, BoxError> {
         let bytes = std::fs::read(source)?;
-        let content: Value = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))?;
+        let content: Value = plugfold_io::file::json(&bytes)?;
         if !content["theme"].is_object() {
             return Err("it has no \"theme\" object".into());
         }
