@@ -44,11 +44,52 @@ fn every_kind_of_args_gives_a_schema() {
 }
 
 #[test]
+fn fragments_of_json_schema_are_checked_and_give_defaults() {
+    run(async {
+        let source = "export default { description: '', execute: async (given) => JSON.stringify(given), args: {
+            n: { type: 'integer', minimum: 1, default: 3 },
+            rows: { type: 'array', items: { required: ['id'], properties: { side: { enum: ['l', 'r'], default: 'l' } } } },
+        } }";
+        let rig = Rig::open(&[("tool/t.ts", source)]).await;
+        assert_eq!(rig.call("t", json!({})).await.unwrap(), r#"{"n":3}"#);
+        let filled = rig.call("t", json!({"n": 1, "rows": [{"id": 0}]})).await.unwrap();
+        assert_eq!(filled, r#"{"n":1,"rows":[{"id":0,"side":"l"}]}"#);
+        for (args, cause) in [
+            (json!({"n": 1.5}), "n: expected type"),
+            (json!({"n": 0}), "n: expected minimum 1"),
+            (json!({"rows": [{}]}), "rows.0: expected required"),
+            (json!({"rows": [{"id": 0, "side": "up"}]}), "rows.0.side: expected enum"),
+        ] {
+            mentions(rig.call("t", args).await, cause);
+        }
+    });
+}
+
+#[test]
+fn metadata_of_any_type_does_not_fail_a_call_that_has_run() {
+    run(async {
+        for (value, expected) in [
+            ("'text'", json!({"value": "text"})),
+            (
+                "((it, twice) => Object.assign(it, { it, a: twice, b: twice }))({}, [1n])",
+                json!({"it": "[Circular]", "a": ["1"], "b": ["1"]}),
+            ),
+        ] {
+            let rig =
+                Rig::open(&[("tool/t.ts", &plain(&format!("async () => ({{ output: '', metadata: {value} }})")))])
+                    .await;
+            assert_eq!(json!(rig.call_with("t", json!({}), ToolContext::default()).await.unwrap().metadata), expected);
+        }
+    });
+}
+
+#[test]
 fn results_of_any_type_become_text() {
     run(async {
         for (value, text) in [
             ("undefined", ""),
             ("10n", "10"),
+            ("new Date(0)", "1970-01-01T00:00:00.000Z"),
             ("[1]", "[\n  1\n]"),
             ("({ a: new Set() })", "{\n  \"a\": []\n}"),
             ("({ output: 4, title: null })", "4"),

@@ -64,21 +64,38 @@ const isPortable = (value: unknown) => typeof value === "string" || typeof (valu
 function result(value: unknown): Result {
   if (typeof value !== "object" || value === null || !("output" in value)) return { output: text(value) }
   const { output, title, metadata, attachments } = value as Json
-  return { output: text(output), title: text(title), metadata: metadata ?? {}, attachments: attachments ?? [] }
+  // The tool has done its work, so a field of the wrong type must not fail the call.
+  const details = metadata === undefined ? null : JSON.parse(json(metadata) ?? "null")
+  const isRecord = typeof details === "object" && !Array.isArray(details)
+  return {
+    output: text(output),
+    title: text(title),
+    metadata: isRecord ? (details ?? {}) : { value: details },
+    attachments: attachments ?? [],
+  }
 }
 
 function text(value: unknown): string {
   if (value === undefined || value === null) return ""
   if (typeof value !== "object" || value instanceof Error) return String(value)
   if (value instanceof Uint8Array) return new TextDecoder().decode(value)
-  return JSON.stringify(value, plain, 2)
+  const written = json(value, 2) ?? ""
+  // A date or a URL is one string, which needs no quotes.
+  return written.startsWith('"') ? JSON.parse(written) : written
 }
 
-/** Stands in for the values that JSON would lose or refuse. */
-function plain(_key: string, value: unknown): unknown {
-  if (value instanceof Map) return Object.fromEntries(value)
-  if (value instanceof Set) return [...value]
-  return typeof value === "bigint" ? String(value) : value
+/** JSON, with stand-ins for the values that it would lose or refuse. */
+function json(root: unknown, indent?: number): string | undefined {
+  const parents: { value: unknown; standIn: unknown }[] = []
+  function replace(this: unknown, _key: string, value: unknown): unknown {
+    if (typeof value !== "object" || value === null) return typeof value === "bigint" ? String(value) : value
+    while (parents.length > 0 && parents.at(-1)!.standIn !== this) parents.pop()
+    if (parents.some((parent) => parent.value === value)) return "[Circular]"
+    const standIn = value instanceof Map ? Object.fromEntries(value) : value instanceof Set ? [...value] : value
+    parents.push({ value, standIn })
+    return standIn
+  }
+  return JSON.stringify(root, replace, indent)
 }
 
 export = { prepare }

@@ -1,5 +1,7 @@
 // The `args` of a tool as JSON Schema, and as a function that checks a call against them.
 
+import fragments = require("./fragments")
+
 type Json = Record<string, unknown>
 
 interface Issue {
@@ -68,9 +70,9 @@ function compile(declared: unknown, loadZod: () => Zod): Schema {
     async parse(args) {
       const parsed = { ...args, ...(await own.parse(args)) }
       for (const [name, type] of others) {
-        if (!isStandard(type)) continue
-        const { value, issues } = await type["~standard"].validate(args[name])
-        if (issues) throw invalid(issues.map(({ message, path = [] }) => ({ message, path: [name, ...path] })))
+        const checked = isStandard(type) ? type["~standard"].validate(args[name]) : fragments.parse(type, args[name])
+        const { value, issues } = await checked
+        if (issues?.length) throw invalid(issues.map(({ message, path = [] }) => ({ message, path: [name, ...path] })))
         if (value !== undefined) parsed[name] = value
       }
       return parsed
