@@ -11,7 +11,7 @@ mod tui;
 mod v1;
 mod v2;
 
-pub use aisdk::LanguageModel;
+pub use aisdk::{LanguageModel, ModelError};
 pub use loader::{JsLoader, OPENCODE_VERSION, Options, TuiLoader};
 pub use plugfold_sandbox::{Layer, Output, Stream, executor};
 pub use plugfold_web::{Body, Handler};

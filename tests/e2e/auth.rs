@@ -274,3 +274,69 @@ async fn a_v2_plugin_logs_in_and_is_renewed_before_expiry() {
     assert_eq!(access(snapshot.resolve(&snapshot.active_connection("acme").unwrap()).await.unwrap()), "after r1");
     assert_eq!(project.stored()["acme"]["refresh"], "r2");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn processes_that_start_together_spend_a_refresh_token_once() {
+    let source = r#"export default { id: "acme", async setup({ integration }) {
+      const refresh = async (old) => {
+        const access = await (await fetch(process.env.ACME + "/token")).text()
+        await new Promise((resolve) => setTimeout(resolve, 1000))
+        return { ...old, access, refresh: "r2", expires: Date.now() + 1e7 }
+      }
+      await integration.transform((it) => it.method.update({ integrationID: "acme", method: { type: "oauth", id: "sso", label: "" }, refresh }))
+      console.log("token", (await integration.connection.resolve(await integration.connection.active("acme"))).access.length)
+    } }"#;
+    let mock = Mock::start(|_, _| "abc".into_response()).await;
+    let stored = json!({"acme": expired("r1")}).to_string();
+    let project = Project::with(&[(".opencode/plugin/acme.js", source), (AUTH_FILE, &stored)]).var("ACME", &mock.url);
+    for child in [(); 3].map(|()| project.typing(&["list", "agent"], "")) {
+        mentions(String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap(), &["token 3"]);
+    }
+    assert_eq!((mock.seen("/token").len(), &project.stored()["acme"]["refresh"]), (1, &json!("r2")));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn overlapping_calls_of_a_v1_fetch_renew_once() {
+    let mock = Mock::start(|_, _| Json(json!({"refresh": "r2", "access": "a2"})).into_response()).await;
+    let stored = json!({"acme": expired("r1")}).to_string();
+    let project =
+        Project::with(&[(".opencode/plugin/acme.js", V1_PLUGIN), (AUTH_FILE, &stored)]).var("ACME", &mock.url);
+    let (runtimes, mut fetches) = (join_all([project.library(), project.library()]).await, Vec::new());
+    for runtime in &runtimes {
+        fetches.push(runtime.provider_options("acme").await.unwrap().fetch.unwrap());
+    }
+    let request = FetchRequest { method: "GET".into(), url: format!("{}/chat", mock.url), ..Default::default() };
+    for answer in join_all(fetches.iter().cycle().take(8).map(|fetch| fetch.call(request.clone()))).await {
+        assert_eq!(answer.unwrap().status, 200);
+    }
+    assert_eq!(mock.seen("/token").len(), 1);
+    assert_eq!(mock.seen("/chat").iter().filter(|seen| seen.header("authorization") == Some("Bearer a2")).count(), 8);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_model_streams_through_the_real_sdk_and_a_plugins_fetch() {
+    let mock = Mock::start(|seen, _| match &*seen.path {
+        "/token" => Json(json!({"refresh": "r2", "access": "a2"})).into_response(),
+        _ => {
+            let event = |text| {
+                format!("data: {}\n\n", json!({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]}))
+            };
+            ([("content-type", "text/event-stream")], ["hé", "llo"].map(event).concat()).into_response()
+        }
+    })
+    .await;
+    let config = json!({"provider": {"acme": {"npm": "@ai-sdk/openai-compatible@2", "models": {"small": {}}}}});
+    let project = Project::with(&[
+        (".opencode/plugin/acme.js", V1_PLUGIN),
+        ("opencode.json", &config.to_string()),
+        (AUTH_FILE, &json!({"acme": expired("r1")}).to_string()),
+    ]);
+    let project = project.var("ACME", &mock.url);
+    let runtime = project.library().await;
+    let prompt = json!({"prompt": [{"role": "user", "content": [{"type": "text", "text": "hi"}]}]});
+    let parts = runtime.language_model("acme", "small").await.unwrap().stream(prompt).await.unwrap();
+    let deltas = parts.map(|part| part.unwrap()["delta"].as_str().unwrap_or_default().to_owned());
+    assert_eq!(deltas.collect::<String>().await, "héllo");
+    let sent = &mock.seen("/chat/completions")[0];
+    assert_eq!((sent.header("authorization"), &sent.json()["model"]), (Some("Bearer a2"), &json!("small")));
+}

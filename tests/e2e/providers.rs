@@ -270,3 +270,72 @@ fn hooks_apply_to_their_own_provider_unless_disabled() {
     assert_eq!(server.hook("experimental.provider.small_model", provider, json!({}))["output"]["model"], 2);
     assert_eq!(headers(&project.var("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1").serve(&[])), json!({}));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_setting_is_never_taken_for_the_key_and_fills_the_address() {
+    const ID: &str = "cloudflare-workers-ai";
+    let names = ["CLOUDFLARE_ACCOUNT_ID", "CLOUDFLARE_API_KEY"];
+    let listed = json!({ID: {"id": ID, "name": ID, "env": names, "api": "http://localhost/${CLOUDFLARE_ACCOUNT_ID}/v1", "models": {}}});
+    let project = || Project::with(&[("../models.json", &listed.to_string())]);
+    let (answered, set) = (project(), project().var(names[0], "team").var(names[1], "secret"));
+    answered.answer(&["auth", "login", ID], "team\nsecret\n").ok();
+    for project in [answered, set] {
+        let options = project.library().await.provider_options(ID).await.unwrap().options;
+        assert_eq!(
+            ["apiKey", "baseURL"].map(|key| options.text(key)),
+            [Some("secret"), Some("http://localhost/team/v1")]
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_sdk_gets_the_key_that_the_config_has_and_may_lie_inside_a_package() {
+    let sdk = "export const createIt = ({ apiKey }) => ({ languageModel: () => ({ doGenerate: async () => apiKey }) })";
+    let provider =
+        json!({"npm": "@ai-sdk/google-vertex/anthropic", "options": {"apiKey": "mine"}, "models": {"m": {}}});
+    let project = Project::with(&[
+        ("opencode.json", &json!({"provider": {"acme": provider}}).to_string()),
+        ("node_modules/@ai-sdk/google-vertex/package.json", r#"{"exports": {"./anthropic": "./inner.mjs"}}"#),
+        ("node_modules/@ai-sdk/google-vertex/inner.mjs", sdk),
+    ]);
+    let runtime = project.library().await;
+    assert_eq!(runtime.language_model("acme", "m").await.unwrap().generate(json!({})).await.unwrap(), "mine");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn vertex_requests_are_signed_with_each_kind_of_default_credentials() {
+    use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
+
+    let pem = include_str!("../../js/web/tests/scripts/localhost-key.pem");
+    let mock = Mock::start(|_, _| Json(json!({"access_token": "signed", "expires_in": 3600})).into_response()).await;
+    let (token_uri, url) = (format!("{}/token", mock.url), format!("{}/chat", mock.url));
+    for (credentials, token) in [
+        (json!({"type": "service_account", "private_key": pem, "token_uri": token_uri}), "Bearer signed"),
+        (
+            json!({"type": "authorized_user", "refresh_token": "r", "client_id": "i", "client_secret": "s", "token_uri": token_uri}),
+            "Bearer signed",
+        ),
+        (json!({"type": "external_account"}), "Bearer printed"),
+    ] {
+        let project = Project::with(&[
+            ("../home/.config/gcloud/application_default_credentials.json", &credentials.to_string()),
+            ("bin/gcloud", "#!/bin/sh\necho printed\n"),
+        ]);
+        std::fs::set_permissions(project.path("bin/gcloud"), PermissionsExt::from_mode(0o755)).unwrap();
+        let path = project.path("bin");
+        let project = project.var("PATH", path.to_str().unwrap());
+        let fetch = project.library().await.provider_options("google-vertex").await.unwrap().fetch.unwrap();
+        for (own, sent) in [(None, token), (Some("Bearer own"), "Bearer own"), (None, token)] {
+            let headers = own.map(|own| ("Authorization".into(), own.into())).into_iter().collect();
+            fetch.call(FetchRequest { method: "GET".into(), url: url.clone(), headers, body: None }).await.unwrap();
+            assert_eq!(mock.seen("/chat").pop().unwrap().header("authorization"), Some(sent));
+        }
+    }
+    let [account, user] = &mock.seen("/token")[..] else { panic!("each token is asked for once") };
+    assert_eq!(user.form["refresh_token"], "r");
+    let der = BASE64_STANDARD.decode(pem.lines().filter(|line| !line.starts_with('-')).collect::<String>()).unwrap();
+    let (text, signature) = account.form["assertion"].rsplit_once('.').unwrap();
+    UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, RsaKeyPair::from_pkcs8(&der).unwrap().public())
+        .verify(text.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).unwrap())
+        .unwrap();
+}

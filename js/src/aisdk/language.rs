@@ -1,11 +1,12 @@
 //! Calling a resolved model from Rust.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use plugfold_core::{BoxError, Problem};
 use plugfold_sandbox::{Deadline, Handle, Sandbox, executor, from_js, to_js};
 use rquickjs::{Function, Object};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{glue, membrane::Message};
@@ -15,6 +16,26 @@ use crate::active::on_executor;
 /// It keeps the plugins that it came from running. Options and results are the SDK's own, as JSON.
 #[derive(Clone)]
 pub struct LanguageModel(Remote);
+
+/// What a model threw. The SDK fills in the other fields when a provider has refused the request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, thiserror::Error)]
+#[serde(default, rename_all = "camelCase")]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct ModelError {
+    /// Such as `AI_APICallError`.
+    pub name: String,
+    /// What went wrong.
+    pub message: String,
+    /// The HTTP status.
+    pub status_code: Option<u16>,
+    /// Whether the same request may succeed later.
+    pub is_retryable: bool,
+    /// Such as `retry-after`.
+    pub response_headers: BTreeMap<String, String>,
+    /// The provider's answer.
+    pub response_body: Option<String>,
+}
 
 /// An object of the glue, in the last of these sandboxes.
 #[derive(Clone)]
@@ -30,7 +51,7 @@ impl LanguageModel {
     /// Calls `doGenerate`. Dropping the future aborts the request.
     ///
     /// # Errors
-    /// What the model throws.
+    /// A [`ModelError`] if the model throws.
     pub async fn generate(&self, options: Value) -> Result<Value, BoxError> {
         self.start("generate", options).await?.0.call("result").await
     }
@@ -38,7 +59,7 @@ impl LanguageModel {
     /// Calls `doStream` and gives the parts as they arrive. Dropping the stream aborts the request.
     ///
     /// # Errors
-    /// What the model throws before its stream begins.
+    /// A [`ModelError`] if the model throws before its stream begins.
     pub async fn stream(&self, options: Value) -> Result<BoxStream<'static, Result<Value, BoxError>>, BoxError> {
         let call = self.start("stream", options).await?;
         call.0.call("result").await?;
@@ -82,7 +103,11 @@ impl Remote {
                 |js| remote.object.get::<Object>(js)?.get::<_, Function>(name)?.call(()),
                 |_, result| from_js(&result),
             );
-            Ok(call.await?)
+            let mut outcome: Value = call.await?;
+            match outcome.get("thrown") {
+                Some(thrown) => Err(ModelError::deserialize(thrown)?.into()),
+                None => Ok(outcome.get_mut("value").map(Value::take).unwrap_or_default()),
+            }
         })
     }
 }

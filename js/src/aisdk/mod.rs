@@ -6,7 +6,7 @@ mod membrane;
 use std::path::Path;
 
 use futures_util::TryStreamExt;
-pub use language::LanguageModel;
+pub use language::{LanguageModel, ModelError};
 pub(crate) use membrane::ops;
 use membrane::{Message, Thing, Token};
 use plugfold_core::{
@@ -85,13 +85,16 @@ impl JsLoader {
     async fn supply_sdk(&self, resolution: &mut Resolution, package: &str) -> Result<(), Problem> {
         let (options, sandbox) = (&self.0.options, self.0.host.sandbox(package)?);
         let deadline = Deadline::new("the import", options.import_limit);
-        let local = |folder: &Path| folder.join("node_modules").join(package).is_dir();
+        // The models file names modules inside packages too, such as `@ai-sdk/google-vertex/anthropic`.
+        let inner = package.match_indices('/').nth(1).filter(|_| package.starts_with('@') && !package.contains(':'));
+        let (name, module) = package.split_at(inner.map_or(package.len(), |(at, _)| at));
+        let local = |folder: &Path| folder.join("node_modules").join(name).is_dir();
         let (specifier, from) = if package.starts_with("file://") || options.directory.ancestors().any(local) {
             (package.to_owned(), options.directory.clone())
         } else {
-            let spec = Spec::parse(package, &options.directory)?;
+            let spec = Spec::parse(name, &options.directory)?;
             let folder = options.npm.package(&spec).await?;
-            (spec.name().map_or_else(|| folder.to_string_lossy().into_owned(), str::to_owned), folder)
+            (spec.name().map_or_else(|| folder.to_string_lossy().into_owned(), str::to_owned) + module, folder)
         };
         let from = from.join("package.json");
         resolution.step(&sandbox, "fromPackage", &deadline, |js| import_now(js, &specifier, &from)).await
@@ -117,6 +120,10 @@ impl Resolution {
             options.merge(&[("headers", model.request.headers.clone())].into_iter().collect());
         }
         options.merge(&credentials.options);
+        // Reading a V1 config moves its `apiKey` to a header, but SDKs refuse to start without the option.
+        if let Some(key) = key_in(&model.request.headers).filter(|_| !options.contains_key("apiKey")) {
+            options.insert("apiKey", key);
+        }
         let mut data = json!({"name": model.provider_id, "fetch": {"$wire": "fetch"}});
         options.iter().for_each(|(key, value)| data[key] = value.clone());
 
@@ -166,6 +173,14 @@ impl Resolution {
         self.sandboxes.push(sandbox.clone());
         Ok(())
     }
+}
+
+fn key_in(headers: &plugfold_core::domains::Object) -> Option<&str> {
+    headers.iter().find_map(|(name, value)| match &*name.to_lowercase() {
+        "authorization" => value.as_str()?.strip_prefix("Bearer "),
+        "api-key" | "x-api-key" | "x-goog-api-key" => value.as_str(),
+        _ => None,
+    })
 }
 
 fn glue<'js>(js: &Ctx<'js>, name: &str) -> rquickjs::Result<Function<'js>> {

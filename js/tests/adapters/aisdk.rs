@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, TryStreamExt};
 use plugfold_core::domains::ProviderOptions;
-use plugfold_js::LanguageModel;
+use plugfold_js::{LanguageModel, ModelError};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, mentions, run};
@@ -11,6 +11,7 @@ use crate::rig::{Rig, mentions, run};
 const ENDPOINT: &str = r#"export default { id: "endpoint", async setup(ctx) {
     const server = Bun.serve({ port: 0, hostname: "127.0.0.1", async fetch(request) {
         const body = await request.json(), words = [body.model, ` ${request.headers.get("x-trail")}`]
+        if (body.messages[0].content === "flood") return Response.json({ error: { message: "slow down" } }, { status: 429 })
         if (!body.stream) return Response.json({ choices: [{ message: { role: "assistant", content: words.join("") }, finish_reason: "stop" }] })
         const events = [...words.map((content) => ({ delta: { content } })), { delta: {}, finish_reason: "stop" }]
         return new Response(new ReadableStream({
@@ -77,6 +78,8 @@ fn without_hooks_the_models_own_package_serves() {
         let model = model.unwrap();
         assert_eq!(model.generate(prompt("hi")).await.unwrap()["content"][0]["text"], "small catalog");
         assert_eq!(streamed(&model).await, "small catalog");
+        let error = model.generate(prompt("flood")).await.unwrap_err().downcast::<ModelError>().unwrap();
+        assert_eq!((&*error.message, error.status_code, error.is_retryable), ("slow down", Some(429), true));
     });
 }
 

@@ -51,28 +51,38 @@ function open(message: Message) {
 
   function start(run: (options: Json) => Promise<unknown>, options: Json) {
     const controller = new AbortController()
-    return { result: () => run({ ...options, abortSignal: controller.signal }), abort: () => controller.abort() }
+    return { result: () => outcome(run({ ...options, abortSignal: controller.signal })), abort: () => controller.abort() }
   }
-  const generate = (options: Json) => start(async (options) => plain(await language.doGenerate(options)), options)
+  const generate = (options: Json) => start(async (options) => language.doGenerate(options), options)
 
   function stream(options: Json) {
     let reader: ReadableStreamDefaultReader | undefined
     const call = start(async (options) => void (reader = (await language.doStream(options)).stream.getReader()), options)
     return {
       result: call.result,
-      next: async () => plain(await reader!.read()),
+      next: () => outcome(reader!.read()),
       abort: () => (call.abort(), reader?.cancel().catch(() => {})),
     }
   }
   return { generate, stream }
 }
 
-/** Gives bytes as base64 and errors by name and message, which JSON would mangle. */
+/** What a model throws is its answer, not a fault of the code. */
+const outcome = (call: Promise<unknown>) =>
+  call.then(
+    (value) => ({ value: plain(value) }),
+    (thrown) => ({ thrown: plain(thrown instanceof Error ? thrown : new Error(String(thrown))) }),
+  )
+
+/** Gives bytes as base64 and errors by their fields, which JSON would mangle. */
 function plain(value: any): unknown {
+  if (value instanceof Error) {
+    const { name, message, statusCode, isRetryable, responseHeaders, responseBody } = value as Error & Json
+    return { name, message, statusCode, isRetryable, responseHeaders, responseBody }
+  }
   if (Object(value) !== value || typeof value.toJSON === "function") return value
   if (Array.isArray(value)) return value.map(plain)
   if (value instanceof Uint8Array) return btoa(Array.from(value, (byte) => String.fromCharCode(byte)).join(""))
-  if (value instanceof Error) return { name: value.name, message: value.message }
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, plain(field)]))
 }
 

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use plugfold_core::{
     Context, Draft, Problem,
-    domains::{Callback, Catalog, Credential, Integrations, Stored},
+    domains::{Callback, Catalog, Credential, Integrations, List, Method, Stored, Text},
 };
 use serde_json::json;
 
@@ -15,21 +15,27 @@ use crate::{Project, files::Trail, project::Follower};
 
 #[derive(Clone, Default, PartialEq)]
 struct Feed {
-    stored: Vec<Stored>,
+    /// Ids and labels.
+    stored: Vec<(Text, Text)>,
     problems: Vec<Problem>,
 }
 
 struct Reader {
     auth: Auth,
     last: Mutex<Feed>,
+    /// Kept while an integration's methods are, so that an unchanged credential compares equal.
+    resolvers: Mutex<HashMap<Text, (List<Method>, Resolver)>>,
 }
+
+type Resolver = Callback<(), Option<Credential>>;
 
 pub(crate) fn setup(project: &Project, ctx: &Context) {
     let auth = project.auth().clone();
     *auth.0.context.lock() = Some(ctx.clone());
-    let reader = Arc::new(Reader { auth: auth.clone(), last: Mutex::default() });
+    let reader = Arc::new(Reader { auth: auth.clone(), last: Mutex::default(), resolvers: Mutex::default() });
     project.follow(ctx, reader.clone());
-    ctx.finish(Integrations, reader.read(), apply).on_reload(move || reader.read());
+    let input = move || (reader.clone(), reader.read());
+    ctx.finish(Integrations, input(), |(reader, feed), draft| reader.apply(feed, draft)).on_reload(input);
     ctx.on_close(async move {
         auth.0.renewals.settle().await;
         auth.0.context.lock().take();
@@ -38,18 +44,19 @@ pub(crate) fn setup(project: &Project, ctx: &Context) {
     });
 }
 
-fn apply(feed: &Feed, draft: &mut Draft<Integrations>) {
-    feed.problems.iter().for_each(|problem| draft.report(problem.clone()));
-    for stored in &feed.stored {
-        draft.update(&stored.id, |integration| integration.stored = Some(stored.clone()));
-    }
-}
-
 impl Reader {
+    fn apply(&self, feed: &Feed, draft: &mut Draft<Integrations>) {
+        feed.problems.iter().for_each(|problem| draft.report(problem.clone()));
+        for (id, label) in &feed.stored {
+            draft.update(id, |integration| {
+                let resolve = self.resolver(id, &integration.methods);
+                integration.stored = Some(Stored { id: id.clone(), label: label.clone(), resolve });
+            });
+        }
+    }
+
     fn read(&self) -> Feed {
         let (mut feed, mut last) = (Feed::default(), self.last.lock());
-        // The earlier callback is kept, so that an unchanged credential compares equal.
-        let earlier: HashMap<_, _> = last.stored.iter().map(|stored| (&*stored.id, &stored.resolve)).collect();
         for (id, entry) in self.auth.entries().map_err(|problem| feed.problems.push(problem)).unwrap_or_default() {
             let Some(account) = Account::of(&id, &entry) else {
                 let problem = Problem::warning(
@@ -59,19 +66,31 @@ impl Reader {
                 feed.problems.push(problem.help(format!("run `plugfold auth login {id}`")));
                 continue;
             };
-            let resolve = earlier.get(&*id).map_or_else(|| self.resolver(&id), |&resolve| resolve.clone());
-            feed.stored.push(Stored { id: id.into(), label: account.label.into(), resolve });
+            feed.stored.push((id.into(), account.label.into()));
         }
         last.clone_from(&feed);
         feed
     }
 
-    fn resolver(&self, id: &str) -> Callback<(), Option<Credential>> {
-        let (auth, id) = (self.auth.clone(), id.to_owned());
-        Callback::new(move |()| {
-            let (auth, id) = (auth.clone(), id.clone());
-            async move { Ok(auth.credential(&id).await?) }
-        })
+    /// It carries the methods, since a plugin that is being set up resolves before they are published.
+    fn resolver(&self, id: &Text, methods: &List<Method>) -> Resolver {
+        let mut all = self.resolvers.lock();
+        if let Some((_, resolver)) = all.get(id).filter(|(earlier, _)| earlier == methods) {
+            return resolver.clone();
+        }
+        let captured = (self.auth.clone(), id.clone(), methods.clone());
+        let resolver = Callback::new(move |()| {
+            let (auth, id, methods) = captured.clone();
+            async move { Ok(auth.renewed(&id, &methods).await?) }
+        });
+        all.insert(id.clone(), (methods.clone(), resolver.clone()));
+        resolver
+    }
+}
+
+impl PartialEq for Reader {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
     }
 }
 
@@ -93,7 +112,7 @@ impl Follower for Reader {
             let published = batch.reload(Integrations);
             batch.spawn(async move {
                 let _ = published.await;
-                changed.iter().for_each(|stored| engine.emit(UPDATED, json!({"integration": stored.id})));
+                changed.iter().for_each(|(id, _)| engine.emit(UPDATED, json!({"integration": id})));
             });
         }
         Box::pin(async {})

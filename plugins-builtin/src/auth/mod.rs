@@ -2,11 +2,15 @@
 
 mod entry;
 pub(crate) mod feed;
+mod google;
 mod login;
 mod oauth;
+mod options;
 pub(crate) mod providers;
 mod renew;
 mod store;
+mod turns;
+mod wire;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -14,13 +18,12 @@ pub use login::Question;
 pub use oauth::OauthClient;
 use parking_lot::Mutex;
 use plugfold_core::{
-    BoxError, Context, Problem,
-    domains::{AuthLoader, Callback, Catalog, Credential, Integration, Integrations, LoaderInput, ProviderOptions},
+    Context, Problem,
+    domains::{Catalog, Credential, Integration, Integrations},
 };
 use serde::Serialize;
 use serde_json::{Value, json};
 pub use store::{AuthFile, CredentialStore};
-use tokio::sync::OnceCell;
 
 const UPDATED: &str = "auth.updated";
 
@@ -35,13 +38,8 @@ struct Inner {
     clients: Mutex<HashMap<String, OauthClient>>,
     built_in: Mutex<HashMap<&'static str, providers::Active>>,
     renewals: renew::Renewals,
-    loaded: Mutex<HashMap<String, Loaded>>,
-}
-
-/// A loader's result. It stands until the loader or the entry changes, since a plugin keeps state in it.
-struct Loaded {
-    inputs: (AuthLoader, Value),
-    options: Arc<OnceCell<ProviderOptions>>,
+    turns: turns::Turns,
+    loaded: Mutex<HashMap<String, options::Loaded>>,
 }
 
 /// A stored credential, without its secret.
@@ -68,6 +66,7 @@ impl Auth {
             clients: Mutex::default(),
             built_in: Mutex::default(),
             renewals: renew::Renewals::default(),
+            turns: turns::Turns::default(),
             loaded: Mutex::default(),
         }))
     }
@@ -131,47 +130,6 @@ impl Auth {
         let old = self.change(id, |slot| *slot = None).await?;
         self.announce(id).await?;
         Ok(old.is_some())
-    }
-
-    /// What a provider's SDK needs from its credentials: `apiKey` if the active connection is a key,
-    /// and over that the options and `fetch` of a V1 `loader`, which runs only if a credential is stored.
-    pub async fn provider_options(&self, provider: &str) -> Result<ProviderOptions, Problem> {
-        let failed = |error: BoxError| Problem::from_error("auth-loader", error);
-        let snapshot = self.context()?.engine().snapshot();
-        let catalog = snapshot.table(Catalog);
-        let listed = catalog.get(provider);
-        let id = listed.and_then(|entry| entry.provider.integration_id.as_deref()).unwrap_or(provider);
-
-        let mut result = ProviderOptions::default();
-        let integration = self.integration(id)?;
-        let credential = match (self.credential(id).await?, integration.connections(snapshot.env()).next()) {
-            (None, Some(connection)) => snapshot.resolve(&connection).await.map_err(failed)?,
-            (stored, _) => stored,
-        };
-        match (credential, &integration.loader) {
-            (Some(Credential::Key(key)), _) => result.options.insert("apiKey", key.key),
-            (Some(Credential::Oauth(tokens)), None) => result.options.insert("apiKey", tokens.access),
-            _ => {}
-        }
-        let (Some(loader), Some(entry)) = (integration.loader, self.entry(id)?) else { return Ok(result) };
-
-        let cell = self.loader_cell(provider, (loader.clone(), entry));
-        let load = || {
-            let (auth, id) = (self.clone(), id.to_owned());
-            let auth = Callback::new(move |()| std::future::ready(auth.entry(&id).map_err(BoxError::from)));
-            let provider =
-                listed.map_or_else(|| json!({"id": provider, "name": provider, "models": {}}), |entry| entry.to_v1());
-            loader.call(LoaderInput { auth, provider })
-        };
-        let loaded = cell.get_or_try_init(load).await.map_err(failed)?;
-        result.options.merge(&loaded.options);
-        Ok(ProviderOptions { fetch: loaded.fetch.clone(), ..result })
-    }
-
-    fn loader_cell(&self, provider: &str, inputs: (AuthLoader, Value)) -> Arc<OnceCell<ProviderOptions>> {
-        let mut all = self.0.loaded.lock();
-        all.retain(|id, loaded| id != provider || loaded.inputs == inputs);
-        all.entry(provider.to_owned()).or_insert_with(|| Loaded { inputs, options: Arc::default() }).options.clone()
     }
 
     /// The published integration. A built-in provider fills in what it lacks, so that it can be used

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 use super::{Auth, entry, normal, now};
 
 /// How long before its expiry a token is renewed, in milliseconds.
-const MARGIN: u64 = 5 * 60 * 1000;
+pub(super) const MARGIN: u64 = 5 * 60 * 1000;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 type Refresh = Callback<OauthCredential, OauthCredential>;
@@ -52,12 +52,15 @@ impl Auth {
     /// An integration's stored credential. Tokens within five minutes of expiry are renewed first if
     /// their method can, once however many callers and processes ask.
     pub async fn credential(&self, id: &str) -> Result<Option<Credential>, Problem> {
-        let id = normal(id);
+        self.renewed(normal(id), &self.integration(normal(id))?.methods).await
+    }
+
+    pub(super) async fn renewed(&self, id: &str, methods: &[Method]) -> Result<Option<Credential>, Problem> {
         // Its failure was reported when it first happened.
         let _ = self.save_renewed(id).await;
         let stored = self.stored(id)?;
         let Some(Credential::Oauth(tokens)) = &stored else { return Ok(stored) };
-        let refresh = if tokens.expires <= now() + MARGIN { self.refresher(id, tokens)? } else { None };
+        let refresh = if tokens.expires <= now() + MARGIN { refresher(methods, tokens) } else { None };
         let Some(refresh) = refresh else { return Ok(stored) };
 
         let start = || {
@@ -83,16 +86,6 @@ impl Auth {
 
     pub(super) fn stored(&self, id: &str) -> Result<Option<Credential>, Problem> {
         Ok(self.entry(id)?.as_ref().and_then(entry::decode))
-    }
-
-    /// OpenCode does not record the method, so for its entries the first that can renew is taken.
-    fn refresher(&self, id: &str, tokens: &OauthCredential) -> Result<Option<Refresh>, Problem> {
-        Ok(self.integration(id)?.methods.iter().find_map(|method| match method {
-            Method::Oauth(method) if tokens.method_id.is_empty() || *method.id == *tokens.method_id => {
-                method.refresh.clone()
-            }
-            _ => None,
-        }))
     }
 
     async fn renew(&self, id: &str, old: OauthCredential, refresh: Refresh) -> Result<(), Problem> {
@@ -131,6 +124,16 @@ impl Auth {
         self.0.renewals.unsaved.lock().retain(|key, waiting| key != id || *waiting != pending);
         Ok(())
     }
+}
+
+/// OpenCode does not record the method, so for its entries the first that can renew is taken.
+fn refresher(methods: &[Method], tokens: &OauthCredential) -> Option<Refresh> {
+    methods.iter().find_map(|method| match method {
+        Method::Oauth(method) if tokens.method_id.is_empty() || *method.id == *tokens.method_id => {
+            method.refresh.clone()
+        }
+        _ => None,
+    })
 }
 
 fn failed(id: &str, cause: impl std::fmt::Display) -> Problem {

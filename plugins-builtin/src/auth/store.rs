@@ -61,9 +61,8 @@ impl AuthFile {
             (None, Some(seed)) => (CONTENT.into(), seed.as_bytes()),
             _ => (self.path.clone(), content.as_deref().unwrap_or_default()),
         };
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_end();
         // Read as any value, since the error for a wrong type would quote it.
-        match serde_json::from_slice(if bytes.is_empty() { b"{}" } else { bytes }) {
+        match file::json(if bytes.trim_ascii().is_empty() { b"{}" } else { bytes }) {
             Ok(Value::Object(entries)) => Ok(entries),
             Ok(_) => Err(unreadable("it is not a JSON object", source)),
             Err(error) => Err(unreadable(error, source)),

@@ -231,7 +231,7 @@ async fn json_answer(answer: reqwest::Result<reqwest::Response>) -> Result<Value
     Ok(answer.json().await?)
 }
 
-fn field(answer: &Value, name: &str) -> Result<String, String> {
+pub(super) fn field(answer: &Value, name: &str) -> Result<String, String> {
     answer[name].as_str().map(str::to_owned).ok_or_else(|| format!("the server's answer has no {name}"))
 }
 

@@ -14,7 +14,8 @@ pub(super) struct Ask {
     message: &'static str,
     /// Values and labels.
     choices: &'static [(&'static str, &'static str)],
-    variable: Option<&'static str>,
+    /// The variable that answers it.
+    pub variable: Option<&'static str>,
     when: Option<(&'static str, &'static str)>,
     optional: bool,
 }

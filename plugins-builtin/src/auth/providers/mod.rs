@@ -90,7 +90,7 @@ struct Setup {
 pub(super) struct Active {
     setup: Arc<Setup>,
     methods: Vec<Method>,
-    loader: AuthLoader,
+    pub loader: AuthLoader,
     /// What is wrong with its client in the config.
     problem: Option<Problem>,
 }
@@ -99,6 +99,11 @@ pub(super) struct Active {
 pub(crate) fn plugins(project: &Project) -> Vec<Plugin> {
     let enabled = table::PROVIDERS.iter().filter(|_| !project.options().switch("OPENCODE_DISABLE_DEFAULT_PLUGINS"));
     enabled.map(|it| builtin(&format!("auth/{}", it.id), project, |project, ctx| it.register(project, ctx))).collect()
+}
+
+/// The option that holds what a login to this provider asks when `variable` is not set.
+pub(super) fn option_for(provider: &str, variable: &str) -> Option<&'static str> {
+    Some(Provider::find(provider)?.key?.iter().find(|ask| ask.variable == Some(variable))?.key)
 }
 
 impl Provider {

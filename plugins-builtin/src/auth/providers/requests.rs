@@ -1,25 +1,27 @@
 //! What the providers need of each request.
 
-use std::{collections::HashMap, process::Stdio, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
-use futures_util::{StreamExt, TryStreamExt};
 use plugfold_core::{
     BoxError, Env,
     domains::{AuthLoader, Callback, Credential, FetchRequest, FetchResponse, OauthCredential, ProviderOptions},
 };
-use plugfold_io::http;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::{super::now, Bearer, Setup};
+use super::{
+    super::{
+        now,
+        wire::{self, default, set},
+    },
+    Bearer, Setup,
+};
 use crate::Attribution;
 
 pub(super) const AZURE_SCOPE: &str = "https://cognitiveservices.azure.com/.default";
 const FOUNDRY_SCOPE: &str = "https://ai.azure.com/.default";
 pub(super) const GITHUB_API_VERSION: (&str, &str) = ("X-GitHub-Api-Version", "2026-06-01");
 const KEY_HEADERS: [&str; 3] = ["authorization", "api-key", "x-api-key"];
-/// A model can think for minutes before its first byte.
-const SILENCE_LIMIT: Duration = Duration::from_secs(900);
 
 /// Whose request it is, and where a subscription's requests go.
 pub(super) struct Session<'a> {
@@ -60,7 +62,7 @@ impl Setup {
             }
         }
         if let Some(bearer) = self.provider.bearer.filter(|_| is_oauth) {
-            let client = http::builder(&self.options.env)?.read_timeout(SILENCE_LIMIT).build()?;
+            let client = wire::client(&self.options.env)?;
             let sender = Arc::new(Sender { setup: self.clone(), bearer, client, azure: Mutex::default() });
             loaded.fetch = Some(Callback::new(move |request| sender.clone().send(request)));
         }
@@ -88,25 +90,7 @@ impl Sender {
             &mut request,
             &Session { tokens: &tokens, api: self.setup.api(&tokens.metadata).unwrap_or_default() },
         );
-
-        let builder = self.client.request(request.method.parse()?, &request.url);
-        let headers = request.headers.into_iter().filter(|(name, _)| !name.eq_ignore_ascii_case("content-length"));
-        let builder = headers.fold(builder, |builder, (name, value)| builder.header(name, value));
-        let answer = request
-            .body
-            .into_iter()
-            .fold(builder, reqwest::RequestBuilder::body)
-            .send()
-            .await
-            .map_err(http::Error::from)?;
-        let text = |(name, value): (&reqwest::header::HeaderName, &reqwest::header::HeaderValue)| {
-            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
-        };
-        Ok(FetchResponse {
-            status: answer.status().as_u16(),
-            headers: answer.headers().iter().map(text).collect(),
-            body: answer.bytes_stream().map_ok(Vec::from).map_err(|error| http::Error::from(error).into()).boxed(),
-        })
+        wire::send(&self.client, request).await
     }
 
     async fn azure(&self, url: &str) -> Result<String, BoxError> {
@@ -125,16 +109,9 @@ impl Sender {
 
 /// A token and its expiry, from the Azure CLI.
 pub(super) async fn azure_token(env: &Env, scope: &str) -> Result<(String, u64), BoxError> {
-    let mut az = tokio::process::Command::new("az");
-    az.args(["account", "get-access-token", "--scope", scope, "--output", "json"])
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    let run = az.env_clear().envs(env.vars().iter()).output();
-    let output =
-        tokio::time::timeout(Duration::from_secs(60), run).await?.map_err(|error| format!("cannot run az: {error}"))?;
-    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    let refused = || format!("az gave no token: {}", String::from_utf8_lossy(&output.stderr).trim());
-    let token = answer["accessToken"].as_str().ok_or_else(refused)?;
+    let args = ["account", "get-access-token", "--scope", scope, "--output", "json"];
+    let answer: Value = serde_json::from_str(&wire::token_command(env, "az", &args).await?).unwrap_or_default();
+    let token = answer["accessToken"].as_str().ok_or("az gave no token")?;
     Ok((token.to_owned(), answer["expires_on"].as_u64().unwrap_or_default().saturating_mul(1000)))
 }
 
@@ -210,15 +187,4 @@ fn user_agent(host: &Attribution) -> String {
 
 fn body(request: &FetchRequest) -> Value {
     serde_json::from_slice(request.body.as_deref().unwrap_or_default()).unwrap_or_default()
-}
-
-fn set(request: &mut FetchRequest, name: &str, value: String) {
-    request.headers.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
-    request.headers.push((name.to_owned(), value));
-}
-
-fn default(request: &mut FetchRequest, name: &str, value: String) {
-    if !request.headers.iter().any(|(other, _)| other.eq_ignore_ascii_case(name)) {
-        set(request, name, value);
-    }
 }
