@@ -14,7 +14,7 @@ mod plugin;
 mod problem;
 mod replay;
 
-pub use engine::{Context, Derived, Event, Limits, Pending, PluginV2, Registration};
+pub use engine::{Context, Derived, Event, Limits, Pending, PluginV2, Registration, Seat};
 pub use env::{Env, Vars};
 pub use error::Error;
 pub use heap::Heap;

@@ -99,6 +99,7 @@ impl Context {
 
     /// Like [`PluginV2::add`]. The new plugin is placed as a registration would be, and outlives this one.
     pub fn add(&self, plugin: Plugin) -> Pending {
+        self.note_dealing(&plugin.id, true);
         self.call(|registry, caller| {
             // The number keeps it apart from whatever a later version of this plugin puts at the same index.
             let position = self.next_position(registry).under(&[registry.number()]);
@@ -125,6 +126,7 @@ impl Context {
 
     /// Like [`PluginV2::remove`].
     pub fn remove(&self, id: &str) -> Pending {
+        self.note_dealing(&id.into(), false);
         self.call(|registry, caller| self.shared.enqueue(registry, &caller, id.into(), Work::Remove))
     }
 

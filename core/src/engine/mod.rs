@@ -9,6 +9,7 @@ mod rebuild;
 mod registration;
 mod registry;
 mod scope;
+mod seat;
 mod waits;
 
 use std::{
@@ -30,6 +31,7 @@ pub(crate) use self::scope::Scope;
 pub use self::{
     context::Context,
     registration::{Derived, Registration},
+    seat::Seat,
 };
 use self::{
     lifecycle::{Caller, Work},

@@ -43,6 +43,8 @@ pub(super) struct Owned {
     pub cleanups: Vec<BoxFuture<'static, Result<(), BoxError>>>,
     pub tasks: JoinSet<()>,
     pub problems: Vec<Problem>,
+    /// The ids that it has asked to add or remove, and whether it ever added them.
+    pub dealings: std::collections::BTreeMap<Key, bool>,
     pub facts: serde_json::Map<String, serde_json::Value>,
 }
 
