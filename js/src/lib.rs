@@ -26,6 +26,7 @@ const LAYER: Layer = Layer {
     name: "adapters",
     files: Glue::get,
     modules: &[
+        ("plugfold:stdin", "loader/stdin.ts"),
         ("plugfold:tools", "tools/index.ts"),
         ("plugfold:v1-input", "v1/input.ts"),
         ("plugfold:tui", "tui/index.ts"),

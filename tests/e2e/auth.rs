@@ -249,6 +249,24 @@ async fn a_v1_plugin_logs_in_rotates_and_streams_through_its_fetch() {
     assert_eq!(project.stored()["acme"]["refresh"], "r2");
 }
 
+#[test]
+fn a_plugins_own_questions_take_their_lines_and_no_more() {
+    let source = r#"import { stdin as input, stdout as output } from "node:process"
+      import { createInterface } from "node:readline/promises"
+      async function ask(question) {
+        const lines = createInterface({ input, output })
+        return lines.question(question).finally(() => lines.close())
+      }
+      async function authorize() {
+        const start = await ask("Team? ") + await ask("Region? ")
+        return { method: "code", callback: async (code) => ({ type: "success", key: start + code }) }
+      }
+      export default async () => ({ auth: { provider: "acme", methods: [{ type: "oauth", label: "", authorize }] } })"#;
+    let project = Project::with(&[(".opencode/plugin/acme.js", source)]);
+    mentions(project.answer(&["auth", "login", "acme"], "a\nb\nc\n").stderr, &["Team? Region? "]);
+    assert_eq!(project.stored()["acme"]["key"], "abc");
+}
+
 const V2_PLUGIN: &str = r#"
 export default {
   id: "acme",

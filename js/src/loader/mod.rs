@@ -23,6 +23,7 @@ pub(crate) use group::has_ended;
 pub(crate) use packages::{Library, Packages};
 use plugfold_core::{
     ConfigAccess, Declaration, DeclarationKind, Env, Loaded, Loader, Location, Plugin, Problem, Stage, Target,
+    domains::Callback,
 };
 use plugfold_npm::{Npm, Spec};
 use plugfold_sandbox::{Host, HostOptions, Limits, Output, executor};
@@ -57,6 +58,8 @@ pub struct Options {
     pub restarts: u32,
     /// Where plugins' `console` goes, instead of stderr.
     pub output: Option<Output>,
+    /// Gives the next line of plugins' `process.stdin`, or `None` at its end. Without it, that is empty.
+    pub input: Option<Callback<(), Option<String>>>,
 }
 
 pub(crate) struct Shared {
@@ -83,6 +86,7 @@ impl Options {
             import_limit: Duration::from_secs(15),
             restarts: 3,
             output: None,
+            input: None,
         }
     }
 }

@@ -6,12 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::TryFutureExt;
 use parking_lot::Mutex;
 use plugfold_core::{
     BoxError, ConfigAccess, Context, Declaration, DeclarationKind, Location, Plugin, Problem, Source, Stage, Target,
-    plugin,
+    domains::Callback, plugin,
 };
-use plugfold_sandbox::{Deadline, Sandbox};
+use plugfold_sandbox::{Deadline, Sandbox, Thrown, promise, require};
+use rquickjs::{Ctx, Function};
 
 use super::{
     Shared,
@@ -73,6 +75,9 @@ impl Script {
         let began = Instant::now();
         let import = async {
             let sandbox = self.group.sandbox(&self.loader.host)?;
+            if let Some(input) = &self.loader.options.input {
+                sandbox.enter(|js| attach_stdin(js, input.clone())).await?;
+            }
             let deadline = Deadline::new("the import", self.loader.options.import_limit);
             let namespace = sandbox.import(&self.file, &deadline).await?;
             let module = sandbox.enter(|js| shape::recognise(&namespace.get(js)?, &self.declaration, &self.file));
@@ -133,6 +138,11 @@ impl Script {
             ctx.fail(Problem { message: format!("{} (after {most} restarts, it stays down)", fault.message), ..fault });
         }
     }
+}
+
+fn attach_stdin<'js>(js: &Ctx<'js>, input: Callback<(), Option<String>>) -> rquickjs::Result<()> {
+    let next_line = move |js: Ctx<'js>| promise(&js, input.call(()).map_err(Thrown::new));
+    require(js, "plugfold:stdin")?.get::<Function>()?.call((Function::new(js.clone(), next_line)?,))
 }
 
 /// Takes a plugin that another has added down with its sandbox. A restart of its parent adds it again.

@@ -2,22 +2,28 @@
 
 use std::{
     collections::HashMap,
-    io::{self, IsTerminal},
+    io,
     process::ExitCode,
     sync::Arc,
     time::{Duration, UNIX_EPOCH},
 };
 
 use dialoguer::{Input, Password, Select};
-use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use plugfold::{
-    BoxError, Runtime,
+    BoxError, Problem, Runtime,
     builtin::auth::{Account, Question},
-    domains::{Callback, Connection, Method, Prompt, PromptKind},
+    domains::{Callback, Catalog, Choice, Connection, Method, Prompt, PromptKind},
+    engine::Severity,
+    js,
 };
 use serde_json::json;
 
-use super::{Outcome, Usage, output::Output, session::Session};
+use super::{
+    Outcome, Usage,
+    output::Output,
+    session::{Report, Session},
+    terminal::{self, interactive},
+};
 
 const LOGIN_EXAMPLES: &str = "\
 Examples:
@@ -52,12 +58,20 @@ pub(super) enum Command {
 }
 
 pub(super) async fn run(command: Command, cli: &Session) -> Outcome {
-    let (runtime, _terminal) = (cli.open().await?, Terminal::save());
+    // Some plugins ask questions of their own, with `readline`.
+    let input = matches!(command, Command::Login { .. }).then(|| Callback::new(|()| next_line()));
+    let builder = cli.builder().script_options(|options| js::Options { input, ..options });
+    let (runtime, _terminal) = (cli.load(builder, Report::Errors).await?, terminal::save());
     let done = match command {
         Command::List => return list(&runtime, cli),
         Command::Login { id, method, inputs } => {
             let known = runtime.snapshot().integrations().iter().map(|it| it.id.to_string()).collect();
-            let id = named(id, known, cli).await?;
+            let id = named(id, Vec::clone(&known), cli).await?;
+            let catalog = runtime.snapshot().table(Catalog);
+            if !known.contains(&id) && catalog.get(&id).is_none() && catalog.values().next().is_some() {
+                let problem = plugfold::Error::unknown("provider", &id, known).problem();
+                cli.report(&[Problem { severity: Severity::Warning, ..problem }]);
+            }
             login(&runtime, &id, method, inputs.into_iter().collect(), cli).await?;
             (id, "Logged in to")
         }
@@ -201,32 +215,15 @@ impl User {
         match given {
             Some(answer) => Ok(answer.clone()),
             None if prompt.kind == PromptKind::Select && interactive() => {
-                let labels = prompt.options.iter().map(|option| self.out.clean(&option.label)).collect();
+                let label = |Choice { label, hint, .. }: &Choice| {
+                    self.out.clean(hint.as_ref().map_or_else(|| label.to_string(), |hint| format!("{label} ({hint})")))
+                };
+                let labels = prompt.options.iter().map(label).collect();
                 Ok(prompt.options[select(message, labels).await?].value.to_string())
             }
             None => text(message, false).await,
         }
     }
-}
-
-/// Puts the terminal back if a question is interrupted while it has turned off the echo or the cursor.
-struct Terminal(Termios);
-
-impl Terminal {
-    fn save() -> Option<Self> {
-        tcgetattr(io::stdin()).ok().filter(|_| interactive()).map(Self)
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &self.0);
-        _ = dialoguer::console::Term::stderr().show_cursor();
-    }
-}
-
-fn interactive() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 async fn select(message: String, labels: Vec<String>) -> Result<usize, BoxError> {
@@ -237,14 +234,18 @@ async fn select(message: String, labels: Vec<String>) -> Result<usize, BoxError>
 }
 
 async fn text(message: String, secret: bool) -> Result<String, BoxError> {
-    let ask = move || match (interactive(), secret) {
-        (true, true) => Ok(Password::new().with_prompt(message).interact()?),
-        (true, false) => Ok(Input::new().with_prompt(message).allow_empty(true).interact_text()?),
-        (false, _) => {
-            Ok(io::stdin().lines().next().ok_or_else(|| format!("stdin ended with no answer to: {message}"))??)
-        }
+    if !interactive() {
+        return Ok(next_line().await?.ok_or_else(|| format!("stdin ended with no answer to: {message}"))?);
+    }
+    let ask = move || match secret {
+        true => Password::new().with_prompt(message).interact(),
+        false => Input::new().with_prompt(message).allow_empty(true).interact_text(),
     };
-    tokio::task::spawn_blocking(ask).await?
+    Ok(tokio::task::spawn_blocking(ask).await??)
+}
+
+async fn next_line() -> Result<Option<String>, BoxError> {
+    Ok(tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose()).await??)
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

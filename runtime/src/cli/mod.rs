@@ -14,6 +14,7 @@ mod process;
 mod secrets;
 mod serve;
 mod session;
+mod terminal;
 mod tui;
 mod watch;
 

@@ -1,11 +1,6 @@
 //! `plugfold tui`: TUI plugins, with the terminal as their screen.
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, process::ExitCode, sync::Arc, time::Duration};
 
 use dialoguer::{Confirm, Input, Select};
 use futures_util::future::BoxFuture;
@@ -16,7 +11,7 @@ use plugfold::{
 };
 use serde_json::{Value, json};
 
-use super::{Outcome, Session, output::Output};
+use super::{Outcome, Session, output::Output, terminal};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -36,6 +31,7 @@ pub(super) enum Command {
 pub(super) async fn run(command: Command, cli: &Session) -> Outcome {
     let runtime = cli.open().await?;
     let running = matches!(command, Command::Run { .. });
+    let _saved = running.then(terminal::save);
     let terminal = Terminal { out: cli.out.clone(), running, json: cli.json, asking: Arc::default() };
     let tui = Tui::open(&runtime, terminal).await?;
     let tui = cli.tui.get_or_init(|| tui);
@@ -179,7 +175,7 @@ impl Screen for Terminal {
 impl Terminal {
     fn ask(&self, Dialog { title, message, kind }: Dialog) -> Result<Answer, BoxError> {
         let line = |text: &str| self.out.clean(text).replace('\n', " ");
-        if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        if !terminal::interactive() {
             if kind == DialogKind::Alert {
                 self.toast(Toast { title: Some(title), message, ..Toast::default() });
                 return Ok(Answer::Confirm);
