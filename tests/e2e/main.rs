@@ -4,6 +4,7 @@ mod auth;
 mod cases;
 mod cli;
 mod clients;
+mod containment;
 mod explain;
 mod http;
 mod library;

@@ -20,16 +20,29 @@ function from(module: string, names: string): Record<string, () => unknown> {
   return Object.fromEntries(names.split(" ").map((name) => [name, () => require<any>(module)[name]]));
 }
 
+/** Objects of functions, such as `Bun.password`. Each member throws under its own name. */
+function lackingGroups(names: string): Record<string, unknown> {
+  const group = (name: string) => {
+    const member = (base: object, key: string | symbol) =>
+      typeof key === "symbol" || key in base || key === "then"
+        ? Reflect.get(base, key)
+        : host.unsupported(`Bun.${name}.${key}`);
+    return Object.setPrototypeOf(host.unsupported(`Bun.${name}`), new Proxy(Function.prototype, { get: member }));
+  };
+  return Object.fromEntries(names.split(" ").map((name) => [name, group(name)]));
+}
+
 const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;" };
 
 const Bun = {
   ...support.lacking(
     "Bun",
-    "Archive ArrayBufferSink CSRF Cookie CookieMap FFI FetchSession FileSystemRouter Image JSON5 JSONL MD4 ModuleGraph RedisClient S3Client " +
-      "SQL Terminal Transpiler WebView XML build color connect cron diff dns generateHeapSnapshot indexOfLine listen markdown mmap " +
-      "openInEditor password peek plugin postgres randomUUIDv5 readableStreamToFormData redis s3 secrets shrink sliceAnsi sql udpSocket " +
-      "unsafe wrapAnsi zstdCompress zstdCompressSync zstdDecompress zstdDecompressSync gc",
+    "Archive ArrayBufferSink Cookie CookieMap FetchSession FileSystemRouter Image MD4 ModuleGraph RedisClient S3Client " +
+      "SQL Terminal Transpiler WebView build color connect cron diff generateHeapSnapshot indexOfLine listen mmap " +
+      "openInEditor peek plugin postgres randomUUIDv5 readableStreamToFormData shrink sliceAnsi sql udpSocket " +
+      "wrapAnsi zstdCompress zstdCompressSync zstdDecompress zstdDecompressSync gc",
   ),
+  ...lackingGroups("CSRF FFI JSON5 JSONL XML dns markdown password redis s3 secrets unsafe"),
   file,
   JSONC: { parse: (source: string) => formats().jsonc(source) },
   TOML: { parse: (source: string) => formats().toml(source) },

@@ -37,6 +37,7 @@ pub(crate) const LAYER: Layer = Layer {
         ("clearInterval", "timers.ts", "clearInterval"),
         ("clearTimeout", "timers.ts", "clearTimeout"),
         ("performance", "perf-hooks.ts", "performance"),
+        ("reportError", "host.ts", "report"),
         ("setImmediate", "timers.ts", "setImmediate"),
         ("setInterval", "timers.ts", "setInterval"),
         ("setTimeout", "timers.ts", "setTimeout"),

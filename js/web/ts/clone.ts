@@ -23,6 +23,8 @@ const UNCLONEABLE = new Set([
   "MessagePort",
 ]);
 const IMMUTABLE = new Set(["Blob", "File", "CryptoKey", "SharedArrayBuffer"]);
+/** Set by `markAsUncloneable` of node:worker_threads. */
+const MARKED = Symbol.for("plugfold.uncloneable");
 
 const refuse = (what: string): DOMException => new DOMException(`${what} could not be cloned.`, "DataCloneError");
 const tagOf = (value: object): string => Object.prototype.toString.call(value).slice(8, -1);
@@ -44,6 +46,7 @@ function clone(value: unknown, seen: Seen): unknown {
   if (value === null) return null;
   const known = seen.get(value);
   if (known) return known;
+  if (Object.hasOwn(value, MARKED)) throw refuse("A marked object");
   const isArray = Array.isArray(value);
   if (!isArray && Object.getPrototypeOf(value) !== Object.prototype) {
     const special = cloneBuiltIn(value, seen);

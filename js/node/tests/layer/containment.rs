@@ -148,6 +148,7 @@ fn a_deadline_stops_blocking_calls() {
 fn what_is_lacking_names_itself_and_the_plugin() {
     for (source, name) in [
         ("import { Worker } from 'node:worker_threads'; new Worker('x')", "worker_threads.Worker"),
+        ("Bun.secrets.get({})", "Bun.secrets.get"),
         ("import { fork } from 'child_process'; fork('x')", "child_process.fork"),
     ] {
         let message = Plugin::new().run(source).unwrap_err().to_string();

@@ -1,16 +1,19 @@
 import support = require("../support");
 
+/** `structuredClone` looks for this. */
+const UNCLONEABLE = Symbol.for("plugfold.uncloneable");
+
 export = {
   ...support.lacking(
     "worker_threads",
-    "BroadcastChannel Worker getEnvironmentData isMarkedAsUntransferable markAsUntransferable moveMessagePortToContext " +
+    "Worker getEnvironmentData isMarkedAsUntransferable markAsUntransferable moveMessagePortToContext " +
       "postMessageToThread receiveMessageOnPort setEnvironmentData",
   ),
+  BroadcastChannel: support.deferred(() => BroadcastChannel),
   MessageChannel: support.deferred(() => MessageChannel),
   MessagePort: support.deferred(() => MessagePort),
   SHARE_ENV: Symbol.for("nodejs.worker_threads.SHARE_ENV"),
-  // HTTP libraries mark every object that they make, if this exists.
-  markAsUncloneable: undefined,
+  markAsUncloneable: (value: unknown) => void Reflect.defineProperty(Object(value), UNCLONEABLE, { value: true }),
   isInternalThread: false,
   isMainThread: true,
   parentPort: null,

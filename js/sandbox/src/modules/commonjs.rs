@@ -16,6 +16,8 @@ use crate::{Text, builtin, ffi, layer::native, realm::realm};
 pub(super) enum Format {
     Script,
     Json,
+    /// Parsed by this member of the `bun` module.
+    Data(&'static str),
     Text,
     /// The value is the file's path, as Bun gives for a kind that it does not know.
     Path,
@@ -29,9 +31,11 @@ impl Format {
         match declared.or(path.extension().and_then(|extension| extension.to_str())).unwrap_or_default() {
             "json" | "jsonc" => Ok(Self::Json),
             "text" | "txt" => Ok(Self::Text),
+            "toml" => Ok(Self::Data("TOML")),
+            "yaml" | "yml" => Ok(Self::Data("YAML")),
             "file" => Ok(Self::Path),
             "node" | "napi" => refuse("is a native addon, which plugfold cannot load"),
-            kind @ ("toml" | "yaml" | "yml" | "sqlite" | "html") => refuse(&format!("cannot be imported as {kind}")),
+            kind @ ("sqlite" | "html") => refuse(&format!("cannot be imported as {kind}")),
             _ => Ok(if is_script(path) { Self::Script } else { Self::Path }),
         }
     }
@@ -47,7 +51,7 @@ pub(super) fn exports<'js>(ctx: &Ctx<'js>, found: &Found, format: Format) -> Res
         Format::Text => return read(&found.path).map_err(|problem| fail(ctx, problem))?.into_js(ctx),
         Format::Path => return found.path.to_string_lossy().as_ref().into_js(ctx),
         Format::Script if found.in_layer() => return require_layer_file(ctx, &found.name),
-        Format::Script | Format::Json => {}
+        Format::Script | Format::Json | Format::Data(_) => {}
     }
     let cache = cache(ctx)?;
     if let Some(module) = cache.get::<_, Option<Object>>(&found.name)? {
@@ -58,7 +62,11 @@ pub(super) fn exports<'js>(ctx: &Ctx<'js>, found: &Found, format: Format) -> Res
     }
     let module = new_module(ctx, &found.name)?;
     cache.set(&found.name, module.clone())?;
-    let loaded = if format == Format::Json { load_json(&module, &found.path) } else { load_script(&module, found) };
+    let loaded = match format {
+        Format::Json => load_json(&module, &found.path),
+        Format::Data(parser) => load_data(&module, &found.path, parser),
+        _ => load_script(&module, found),
+    };
     if let Err(error) = loaded {
         let thrown = crate::errors::caught(ctx, error);
         cache.remove(&found.name)?;
@@ -162,6 +170,16 @@ fn load_json(module: &Object<'_>, path: &Path) -> Result<()> {
                 fail(ctx, Problem::error("syntax", error.kind()).at(place))
             });
         crate::to_js(ctx, &lenient?)
+    });
+    module.set("exports", value?)
+}
+
+fn load_data(module: &Object<'_>, path: &Path, parser: &str) -> Result<()> {
+    let ctx = module.ctx();
+    let text = read(path).map_err(|problem| fail(ctx, problem))?;
+    let parse: Function = require(ctx, "bun", "")?.get::<Object>()?.get::<_, Object>(parser)?.get("parse")?;
+    let value = parse.call::<_, Value>((text,)).map_err(|error| {
+        fail(ctx, Problem::error("syntax", crate::problem(ctx, error).message).at(Location::file(path)))
     });
     module.set("exports", value?)
 }

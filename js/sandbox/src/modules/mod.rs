@@ -5,6 +5,7 @@
 mod cache;
 mod commonjs;
 mod compile;
+mod disk;
 mod esm;
 mod facade;
 mod resolve;
@@ -21,11 +22,12 @@ pub(crate) use cache::Cache;
 pub(crate) use commonjs::{create_require, require_layer_file};
 pub(crate) use esm::{import_file, install, namespace_in};
 use foldhash::{HashMap, HashSet};
-use plugfold_core::{Location, Problem};
+use plugfold_core::Problem;
 use rquickjs::{Ctx, Object, Promise, Result, Value};
 
 use self::{
     compile::Compiled,
+    disk::read,
     resolve::{Resolvers, Style},
     scan::Facts,
 };
@@ -142,21 +144,6 @@ fn fail(ctx: &Ctx<'_>, problem: Problem) -> rquickjs::Error {
         _ => Thrown::new(&problem),
     };
     errors::throw(ctx, thrown, problem)
-}
-
-fn read(path: &Path) -> std::result::Result<String, Problem> {
-    let unreadable = |cause: &dyn std::fmt::Display| {
-        Problem::error("unreadable", format!("cannot read the file: {cause}")).at(Location::file(path))
-    };
-    // Reading a pipe or a device might never end.
-    if !path.metadata().map_err(|error| unreadable(&error))?.is_file() {
-        return Err(unreadable(&"it is not a regular file"));
-    }
-    let mut text = std::fs::read_to_string(path).map_err(|error| unreadable(&error))?;
-    if text.starts_with('\u{FEFF}') {
-        text.remove(0);
-    }
-    Ok(text)
 }
 
 pub(crate) fn in_package(path: &Path) -> bool {

@@ -8,15 +8,17 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use oxc_resolver::{ResolveError, ResolveOptions, Resolver, SideEffects, TsconfigDiscovery};
+use oxc_resolver::{ResolveError, ResolveOptions, ResolverGeneric, SideEffects, TsconfigDiscovery};
 use plugfold_core::{Location, Problem};
 use rquickjs::Ctx;
 
-use super::in_package;
+use super::{disk::Disk, in_package};
 use crate::{
     Thrown, blocking, errors, executor, layer,
     realm::{Realm, realm},
 };
+
+type Resolver = ResolverGeneric<Disk>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Style {

@@ -167,6 +167,8 @@ impl Scanner<'_> {
         let mut attributes = attributes.iter().flat_map(|clause| &clause.with_entries);
         let declared =
             attributes.find(|each| each.key.as_arena_str() == "type").map(|each| each.value.value.to_string());
+        // A type that repeats the extension changes nothing.
+        let declared = declared.filter(|kind| !source.value.ends_with(&format!(".{kind}")));
         let index = self.index(source, false);
         if *self.types.entry(index).or_insert_with(|| declared.clone()) != declared {
             self.conflict = Some(source.span.start as usize);

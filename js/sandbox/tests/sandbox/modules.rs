@@ -308,3 +308,14 @@ fn a_function_knows_its_source_line() {
     let place = place.unwrap().unwrap();
     assert_eq!((place.file, place.line), (project.root.join("main.ts"), Some(6)));
 }
+
+#[test]
+fn a_read_that_might_never_end_is_refused() {
+    let project = Project::new(&[("piped/main.ts", "import 'package'"), ("huge.ts", "")]);
+    assert!(
+        std::process::Command::new("mkfifo").arg(project.root.join("piped/package.json")).status().unwrap().success()
+    );
+    std::fs::File::create(project.root.join("huge.ts")).unwrap().set_len(1 << 30).unwrap();
+    assert_eq!(project.load("piped/main.ts").unwrap_err().code, "module-not-found");
+    assert!(project.load("huge.ts").unwrap_err().message.contains("over 256 MiB"));
+}

@@ -57,6 +57,10 @@ pub(crate) fn ops<'js>(ops: &mut Ops<'js>) -> Result<()> {
             Ok(Serde(Vec::from_iter(found.iter().map(|at| json!({"address": at.ip(), "family": version(at.ip())})))))
         })
     })?;
+    ops.pure("ipDigits", |text: Text| {
+        let address = text.parse().or_else(|_| text.parse::<Ipv4Addr>().map(|address| address.to_ipv6_mapped()));
+        address.ok().map(|address: Ipv6Addr| format!("{:032x}", address.to_bits()))
+    })?;
     ops.pure("ipVersion", |text: Text| match text.split_once('%') {
         Some((address, zone)) if !zone.is_empty() => address.parse::<Ipv6Addr>().map_or(0, |_| 6),
         _ => text.parse().map_or(0, version),
@@ -176,6 +180,7 @@ impl Place {
         let place = if self.path.is_some() { address.clone() } else { format!("{address}:{}", self.port) };
         let cause = Thrown::from(error).to_string();
         let (code, _) = cause.split_once(':').unwrap_or(("EINVAL", ""));
+        let cause = if syscall == "connect" { code } else { &cause };
         let thrown = Thrown::new(format!("{syscall} {cause} {place}")).code(code);
         thrown.with("syscall", syscall).with("address", address).with("port", self.port)
     }

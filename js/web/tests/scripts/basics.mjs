@@ -86,3 +86,9 @@ await test("objects with private state still print it", () => {
   assert.match(inspect(new URL("http://shown.example/")), /shown\.example/);
   assert.ok(navigator.userAgent && navigator.hardwareConcurrency > 0);
 });
+
+await test("an object marked as uncloneable is refused", async () => {
+  const marked = { a: 1 };
+  (await import("node:worker_threads")).markAsUncloneable(marked);
+  assert.throws(() => structuredClone([marked]), { name: "DataCloneError" });
+});

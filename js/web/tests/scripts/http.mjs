@@ -142,3 +142,16 @@ await test("TLS checks the certificate and the name", () =>
       plain.destroy();
     },
   ));
+
+await test("a block list", () => {
+  const list = new net.BlockList();
+  list.addSubnet("10.1.0.0", 16);
+  list.addRange("fd00::1", "fd00::ff", "ipv6");
+  same(
+    [["10.1.2.3"], ["10.2.0.0"], ["::ffff:10.1.0.9", "ipv6"], ["fd00::20", "ipv6"], ["fd00::100", "ipv6"], ["no"]].map(
+      (address) => list.check(...address),
+    ),
+    [true, false, true, true, false, false],
+  );
+  assert.throws(() => list.addAddress("::1"), { code: "ERR_INVALID_ADDRESS" });
+});

@@ -13,7 +13,8 @@ const connect = (...args: unknown[]): object => new (sockets().Socket)(sockets()
 const Socket = shared.deferredClass(() => sockets().Socket);
 
 export = {
-  ...shared.lacking("net", "BlockList SocketAddress _setSimultaneousAccepts"),
+  ...shared.lacking("net", "SocketAddress _setSimultaneousAccepts"),
+  BlockList: shared.deferredClass(() => require("./block-list").BlockList),
   Socket,
   Stream: Socket,
   Server: shared.deferredClass(() => servers().Server),

@@ -29,6 +29,8 @@ export interface NetOps {
   close(connection: Connection): void;
   lookup(host: string): Promise<{ address: string; family: number }[]>;
   ipVersion(text: string): number;
+  /** An address as 32 hexadecimal digits, with IPv4 mapped into IPv6. */
+  ipDigits(text: string): string | undefined;
 }
 
 /** Each of the handshakes takes its connection over. */

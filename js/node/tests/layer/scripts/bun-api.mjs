@@ -107,3 +107,11 @@ await test("helpers", async () => {
   );
   same([typeof Bun.hash.xxHash32("a"), new Bun.CryptoHasher("md5").update("").digest("hex").length], ["number", 32]);
 });
+
+await test("imported data", async (folder) => {
+  const imports = `import a from "./a.toml"; import b from "./b.yaml"; import { c } from "./c.json"
+    import whole from "./c.json" with { type: "json" }; export default [a, b, c, whole]`;
+  const files = { "a.toml": "a = 1", "b.yaml": "b: [2]", "c.json": '{"c": 3}', "all.mjs": imports };
+  for (const [name, text] of Object.entries(files)) fs.writeFileSync(name, text);
+  same((await import(`${folder}/all.mjs`)).default, [{ a: 1 }, { b: [2] }, 3, { c: 3 }]);
+});

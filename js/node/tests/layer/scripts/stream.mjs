@@ -105,9 +105,9 @@ await test("pipelines", async () => {
     [true, true, true],
   );
   await assert.rejects(finished(new PassThrough().destroy()), { code: "ERR_STREAM_PREMATURE_CLOSE" });
-  await assert.rejects(pipeline(new PassThrough(), sink([]), { signal: AbortSignal.timeout(1) }), {
-    name: "AbortError",
-  });
+  const controller = new AbortController();
+  setTimeout(() => controller.abort());
+  await assert.rejects(pipeline(new PassThrough(), sink([]), { signal: controller.signal }), { name: "AbortError" });
 });
 
 await test("iteration", async () => {
