@@ -42,6 +42,8 @@ pub(crate) struct Folder {
     pub commands: Found<CommandPatch>,
     pub plugins: Vec<PathBuf>,
     pub tools: Vec<PathBuf>,
+    /// What looks like a plugin but is not discovered: it has another extension, or is a subfolder's index.
+    pub strays: Vec<PathBuf>,
 }
 
 /// The markdown files of one kind in one config folder.
@@ -199,12 +201,22 @@ impl Layout {
 
 impl Folder {
     fn find(path: PathBuf, rank: Rank, disk: &mut Disk) -> Self {
-        let mut scripts = |names: [&str; 2]| names.map(|name| disk.list(&path.join(name), 1, &["ts", "js"])).concat();
-        let (mut plugins, mut tools) = (scripts(["plugin", "plugins"]), scripts(["tool", "tools"]));
+        let tools = ["tool", "tools"].map(|name| disk.list(&path.join(name), 1, &["ts", "js"]));
+        let (mut tools, mut plugins, mut strays) = (tools.concat(), Vec::new(), Vec::new());
+        for root in ["plugin", "plugins"].map(|name| path.join(name)) {
+            for file in disk.list(&root, 2, &["ts", "js", "mts", "mjs", "cjs"]) {
+                let is_on_top = file.parent() == Some(&root);
+                if is_on_top && file.extension().is_some_and(|extension| extension.len() == 2) {
+                    plugins.push(file);
+                } else if is_on_top || file.file_stem().is_some_and(|stem| stem == "index") {
+                    strays.push(file);
+                }
+            }
+        }
         for files in [&mut plugins, &mut tools] {
             files.retain(|file| !file.to_string_lossy().ends_with(".d.ts"));
         }
-        Self { path, rank, plugins, tools, agents: Found::default(), commands: Found::default() }
+        Self { path, rank, plugins, tools, strays, agents: Found::default(), commands: Found::default() }
     }
 }
 

@@ -14,8 +14,8 @@ use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use plugfold_core::{
-    Context, Declaration, DeclarationKind, Derived, Key, Loader, Plugin, Problem, Source, Stage, State, Target,
-    domains::Config,
+    Context, Declaration, DeclarationKind, Derived, Key, Loader, Location, Plugin, Problem, Seat, Source, Stage, State,
+    Target, domains::Config,
 };
 
 use self::{access::Access, slot::Slot};
@@ -27,8 +27,9 @@ use crate::{
     readers::report,
 };
 
-/// A replaced `config` hook can change what later ones are given, so those are replaced in a further pass.
-const MAX_PASSES: usize = 3;
+/// A replaced plugin can change the config that later ones are given, or add or remove one of their ids. Those are
+/// replaced in a further pass.
+const MAX_PASSES: usize = 4;
 
 pub(crate) fn plugin(project: &Project) -> Plugin {
     let project = project.clone();
@@ -46,6 +47,7 @@ pub(crate) fn plugin(project: &Project) -> Plugin {
                 ctx: ctx.clone(),
                 loader,
                 access,
+                earlier: ctx.seats(),
                 problems,
                 slots,
                 trail,
@@ -73,6 +75,8 @@ struct External {
     ctx: Context,
     loader: Arc<dyn Loader>,
     access: Arc<Access>,
+    /// The plugins that were there first, which the user's may remove or replace.
+    earlier: HashMap<Key, Seat>,
     problems: Derived<Vec<Problem>>,
     /// In load order.
     slots: tokio::sync::Mutex<Slots>,
@@ -90,11 +94,15 @@ impl Follower for External {
         Box::pin(async move {
             let (ctx, mut slots) = (self.ctx.join(batch), self.slots.lock().await);
             let (mut owners, is_first) = (owners(&slots), slots.is_empty());
+            for (_, slot) in slots.iter_mut().filter(|(identity, slot)| is_owner(&owners, identity, slot)) {
+                slot.note_dealings(&ctx);
+            }
             let mut gone = self.update_list(&mut slots);
             self.access.rebase(slots.values());
-            let mut released: Vec<_> = gone.iter().flat_map(Slot::modules).cloned().collect();
+            let mut released = Ties::default();
             for slot in &mut gone {
-                slot.remove_children(&ctx).await;
+                released.extend(slot);
+                self.undo_dealings(&ctx, slot).await;
             }
             for pass in 0..MAX_PASSES {
                 self.access.mark_outdated(slots.values_mut());
@@ -109,7 +117,7 @@ impl Follower for External {
             }
             let paths = slots.values().flat_map(Slot::watched).cloned().collect();
             *self.trail.lock() = Arc::new(Trail { paths, ..Trail::default() });
-            drop(self.problems.set_in(&ctx, problems(&slots)));
+            drop(self.problems.set_in(&ctx, [problems(&slots), strays(&self.project, &slots)].concat()));
         })
     }
 }
@@ -129,28 +137,23 @@ impl External {
         old.into_values().collect()
     }
 
-    /// Marks all that shares a local module with something stale or gone, and each loser of a duplicate id, which
-    /// may now win.
-    fn spread_staleness(&self, slots: &mut Slots, mut modules: Vec<PathBuf>) {
-        let winners = owners(slots);
-        for (identity, slot) in slots.iter_mut() {
-            slot.is_stale |= slot.id.as_ref().is_some_and(|id| winners[id] != *identity);
-        }
+    /// Marks all that shares a local module or an id with something stale or gone.
+    fn spread_staleness(&self, slots: &mut Slots, mut ties: Ties) {
         let mut spread = HashSet::new();
         loop {
             for (identity, slot) in slots.iter_mut().filter(|(_, slot)| slot.is_stale) {
                 if spread.insert(identity.clone()) {
                     slot.expect(self.loader.files(&slot.declared.declaration));
-                    modules.extend(slot.modules().cloned());
+                    ties.extend(slot);
                 }
             }
-            let shared: HashSet<_> = modules.drain(..).collect();
-            if shared.is_empty() {
+            let Ties { modules, ids } = std::mem::take(&mut ties);
+            if modules.is_empty() && ids.is_empty() {
                 return;
             }
-            slots
-                .values_mut()
-                .for_each(|slot| slot.is_stale = slot.is_stale || slot.modules().any(|it| shared.contains(it)));
+            for slot in slots.values_mut().filter(|slot| !slot.is_stale) {
+                slot.is_stale = slot.modules().any(|it| modules.contains(it)) || slot.ids().any(|it| ids.contains(it));
+            }
         }
     }
 
@@ -163,15 +166,14 @@ impl External {
             return Vec::new();
         }
         let (statuses, owners, started) = (self.ctx.engine().statuses(), owners(slots), SystemTime::now());
-        let status = |id: &str| statuses.iter().find(|status| &*status.id == id);
+        let states: HashMap<_, _> = statuses.into_iter().map(|status| (status.id, status.state)).collect();
         let mut plugins = Vec::new();
         for (index, loaded) in stale.into_iter().zip(self.loader.load(&declarations, self.access.clone()).await) {
             let slot = &mut slots[index];
             slot.imported(loaded.files, started, self.project.options().watch);
             let declaration = &slot.declared.declaration;
-            let is_running = |id: &&Key| {
-                owners[*id] == slot.declared.identity && status(id).is_some_and(|it| it.state == State::Active)
-            };
+            let is_running =
+                |id: &&Key| owners[*id] == slot.declared.identity && states.get(*id) == Some(&State::Active);
             (slot.has_failed, slot.problem) = (loaded.plugin.is_err(), None);
             let plugin = match (loaded.plugin, slot.id.as_ref().filter(is_running)) {
                 (Ok(plugin), _) => plugin,
@@ -182,7 +184,7 @@ impl External {
                     continue;
                 }
             };
-            if status(plugin.id()).is_some_and(|status| status.source.kind == "builtin") {
+            if self.earlier.contains_key(plugin.id()) {
                 let message = format!("its id `{}` is that of a built-in plugin, which it replaces", plugin.id());
                 let problem = Problem::warning("plugin-replaces-builtin", message).at(declaration.location.clone());
                 slot.problem = Some(problem.help("give it an id of its own"));
@@ -193,34 +195,70 @@ impl External {
         plugins
     }
 
-    /// Removes the ids that have lost their owner, then sets the plugins up one at a time.
+    /// Takes back what the old versions did to other plugins, then sets the new ones up one at a time.
     async fn install(&self, ctx: &Context, slots: &mut Slots, plugins: Vec<(usize, Plugin)>, old: &mut Owners) {
-        let new = owners(slots);
-        // The engine reports each failure and keeps it in the plugin's status.
-        for (id, owner) in old.iter().filter(|(id, owner)| new.get(*id) != Some(owner)) {
-            if let Some(slot) = slots.get_mut(owner) {
-                slot.remove_children(ctx).await;
+        let (new, mut plugins, mut disturbed) = (owners(slots), HashMap::<_, _>::from_iter(plugins), HashSet::new());
+        for (index, (identity, slot)) in slots.iter_mut().enumerate() {
+            if plugins.contains_key(&index) || !is_owner(&new, identity, slot) {
+                disturbed.extend(slot.dealings.keys().cloned());
+                self.undo_dealings(ctx, slot).await;
             }
-            drop(ctx.remove(id).await);
+        }
+        for (id, _) in old.iter().filter(|(id, owner)| new.get(*id) != Some(owner)) {
+            self.vacate(ctx, id).await;
         }
         self.access.rebase(slots.values());
-        for (index, plugin) in plugins {
-            let slot = &mut slots[index];
-            if new[plugin.id()] == slot.declared.identity {
-                slot.remove_children(ctx).await;
-                // Another plugin may not yet have moved away from this place.
-                let (place, id) = (&slot.declared.place, Key::from(plugin.id()));
-                let others = ctx.placed_at(place);
-                drop(ctx.add_at(place.clone(), plugin).await);
-                slot.children = ctx.placed_at(place);
-                slot.children.retain(|child| *child != id && !others.contains(child));
+        for (index, (identity, slot)) in slots.iter_mut().enumerate() {
+            if !is_owner(&new, identity, slot) {
+                continue;
+            }
+            if let Some(plugin) = plugins.remove(&index) {
+                // The engine reports each failure and keeps it in the plugin's status.
+                drop(ctx.add_at(slot.declared.place.clone(), plugin).await);
+                slot.note_dealings(ctx);
+                disturbed.extend(slot.ids().cloned());
+            } else {
+                // In a fresh start it would have had the last word on that id.
+                slot.is_stale = !slot.has_failed && slot.ids().any(|id| disturbed.contains(id));
             }
         }
         *old = new;
     }
+
+    /// They would outlive the slot, although a fresh start would not have them.
+    async fn undo_dealings(&self, ctx: &Context, slot: &mut Slot) {
+        for (id, is_added) in std::mem::take(&mut slot.dealings) {
+            if is_added || self.earlier.contains_key(&id) {
+                self.vacate(ctx, &id).await;
+            }
+        }
+    }
+
+    /// Gives an id back to the plugin that had it first, or to nobody.
+    async fn vacate(&self, ctx: &Context, id: &str) {
+        drop(self.earlier.get(id).map_or_else(|| ctx.remove(id), |seat| ctx.restore(seat)).await);
+    }
+}
+
+/// What makes one slot's result depend on another's.
+#[derive(Default)]
+struct Ties {
+    modules: HashSet<PathBuf>,
+    ids: HashSet<Key>,
+}
+
+impl Ties {
+    fn extend(&mut self, slot: &Slot) {
+        self.modules.extend(slot.modules().cloned());
+        self.ids.extend(slot.ids().cloned());
+    }
 }
 
 type Owners = IndexMap<Key, Identity>;
+
+fn is_owner(owners: &Owners, identity: &Identity, slot: &Slot) -> bool {
+    slot.id.as_ref().is_some_and(|id| owners.get(id) == Some(identity))
+}
 
 /// Of two slots with one id, the later has it.
 fn owners(slots: &Slots) -> Owners {
@@ -238,6 +276,31 @@ fn problems(slots: &Slots) -> Vec<Problem> {
         )
     };
     slots.values().flat_map(|slot| slot.problem.clone().into_iter().chain(duplicate(slot))).collect()
+}
+
+/// Warns of what lies among the plugins, looks like one, and is neither loaded nor imported.
+fn strays(project: &Project, slots: &Slots) -> Vec<Problem> {
+    let (layout, options) = (project.layout(), project.disk().options);
+    let strays: Vec<_> = layout.folders().flat_map(|folder| &folder.strays).collect();
+    if strays.is_empty() || options.pure {
+        return Vec::new();
+    }
+    let tui = crate::tui_config(options).declarations;
+    let declared =
+        tui.iter().chain(slots.values().map(|slot| &slot.declared.declaration)).filter_map(Declaration::path);
+    let used = declared.chain(slots.values().flat_map(Slot::modules).map(PathBuf::as_path));
+    let used: Vec<_> = used.filter_map(|path| path.canonicalize().ok()).collect();
+    let used: HashSet<_> = used.iter().flat_map(|path| path.ancestors()).collect();
+    let warn = |file: &PathBuf| {
+        let is_index = file.file_stem()? == "index";
+        let whole = if is_index { file.parent()? } else { file };
+        (!used.contains(&*whole.canonicalize().ok()?)).then(|| {
+            Problem::warning("not-discovered", "this is not loaded: only `.ts` and `.js` files at the folder's top are")
+                .at(Location::file(file))
+                .help("list its path under `plugin` in the config, or move it elsewhere if it is no plugin")
+        })
+    };
+    strays.into_iter().filter_map(warn).collect()
 }
 
 /// A plugin that could not be imported still gets a status.

@@ -1,7 +1,7 @@
 //! One declaration, and the version of it that was last imported.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -14,8 +14,8 @@ pub(super) struct Slot {
     pub declared: Declared,
     /// The id that its module gave.
     pub id: Option<Key>,
-    /// The plugins that its setup added.
-    pub children: Vec<Key>,
+    /// The ids that it and the plugins that it added have added or removed, and whether they added them.
+    pub dealings: BTreeMap<Key, bool>,
     pub is_stale: bool,
     pub has_failed: bool,
     /// What its status cannot say.
@@ -28,8 +28,8 @@ pub(super) struct Slot {
 
 impl Slot {
     pub fn new(declared: Declared) -> Self {
-        let (id, children, problem, modules, stamps) = Default::default();
-        Self { declared, id, children, is_stale: true, has_failed: false, problem, modules, stamps }
+        let (id, dealings, problem, modules, stamps) = Default::default();
+        Self { declared, id, dealings, is_stale: true, has_failed: false, problem, modules, stamps }
     }
 
     /// Takes the config's current declaration, and finds out whether it or a file has changed.
@@ -45,6 +45,11 @@ impl Slot {
 
     pub fn modules(&self) -> impl Iterator<Item = &PathBuf> {
         self.modules.iter()
+    }
+
+    /// Every id whose fate it has a part in.
+    pub fn ids(&self) -> impl Iterator<Item = &Key> {
+        self.id.iter().chain(self.dealings.keys())
     }
 
     pub fn watched(&self) -> impl Iterator<Item = &PathBuf> {
@@ -73,10 +78,14 @@ impl Slot {
         self.stamps = manifest.chain(sought).map(stamp).collect();
     }
 
-    /// They would outlive it, although a fresh start would not have them.
-    pub async fn remove_children(&mut self, ctx: &Context) {
-        for child in self.children.drain(..) {
-            drop(ctx.remove(&child).await);
+    /// Brings `dealings` up to date. The engine forgets them when a plugin is removed, as another may do to this one.
+    pub fn note_dealings(&mut self, ctx: &Context) {
+        let (mut open, mut seen) = (Vec::from_iter(self.id.clone()), HashSet::new());
+        while let Some(dealer) = open.pop() {
+            for (id, is_added) in ctx.dealings_of(&dealer) {
+                *self.dealings.entry(id.clone()).or_default() |= is_added;
+                open.extend((is_added && seen.insert(id.clone())).then_some(id));
+            }
         }
     }
 }

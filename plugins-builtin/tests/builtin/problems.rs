@@ -9,12 +9,16 @@ async fn a_healthy_project_has_none() {
     let config = json!({
         "$schema": "https://opencode.ai/config.json", "model": "p/m", "default_agent": "plan", "instructions": ["A.md"],
         "mcp": { "docs": { "type": "remote", "url": "http://localhost" } }, "lsp": false, "autoupdate": "notify",
-        "agent": { "a": { "reasoningEffort": "high", "tools": { "bash": false } } },
+        "agent": { "a": { "reasoningEffort": "high", "tools": { "bash": false, "lint": true, "tasks": true } } },
         "provider": { "p": { "npm": "@ai-sdk/openai", "models": { "m": { "reasoning": true, "knowledge": "2025" } } } },
     });
     let site = Site::new(&[
         ("opencode.json", &config.to_string()),
         (".opencode/commands/c.md", "---\nagent: a\nargument-hint: \"[x]\"\nallowed-tools: Bash\n---\nGo."),
+        (".opencode/commands/prose.md", "Note: a heading\n---\nGo."),
+        (".opencode/plugins/p.js", "import ../plugins/lib/index.js\nimport ../plugins/part.mjs"),
+        (".opencode/plugins/lib/index.js", ""),
+        (".opencode/plugins/part.mjs", ""),
         (".agents/skills/s/SKILL.md", "---\nname: s\ndescription: S\nlicense: MIT\nmetadata: { a: b }\n---\n"),
     ]);
     site.link(".claude/skills/s", site.path(".agents/skills/s"));
@@ -70,6 +74,18 @@ async fn each_mistake_has_a_code_a_line_and_a_way_out() {
         (".opencode/agents/a.md", "---\nmode: all\n", "front-matter-syntax a.md:1", "`---`"),
         (".opencode/agents/a.md", "---js\n{}\n---\n", "front-matter-syntax a.md:1", "`---`"),
         (".opencode/agents/a.md", "\n---\nmode: all\n---\n", "front-matter-misplaced a.md:2", "first"),
+        (".opencode/agents/a.md", "---\n---\nmode: all\n---\n", "front-matter-misplaced a.md:3", "first"),
+        (".opencode/agents/a.md", "mode: all\n---\nText", "front-matter-misplaced a.md:1", "first"),
+        (".opencode/agents/a.md", "---\rmode: all\r---\r", "front-matter-syntax a.md:1", "CRLF"),
+        (".opencode/agents/a.md", "---\nmode: main\n---\n", "invalid-value a.md:2", "corrected"),
+        (".opencode/agents/a.md", "---\nmodel: sonnet\n---\n", "model-incomplete a.md:2", "provider/model"),
+        (".opencode/agents/a.md", "---\ntools:\n  Bash: false\n---\n", "unknown-key a.md:3", "`bash`"),
+        ("opencode.json", "{\"permission\": {\n\"bsah\": \"deny\"}}", "unknown-key opencode.json:2", "`bash`"),
+        ("opencode.json", "{\"mcp\": {\"a\": {\n\"comand\": []}}}", "unknown-key opencode.json:2", "`command`"),
+        ("opencode.json", "{\n\"share\": \"manul\"}", "unknown-value opencode.json:2", "`manual`"),
+        (".opencode/plugins/p.mjs", "say p", "not-discovered p.mjs", "`plugin`"),
+        (".opencode/plugins/p/index.ts", "say p", "not-discovered index.ts", "`plugin`"),
+        (".opencode/skills/s/skill.md", "Text", "not-discovered skill.md", "SKILL.md"),
         (".opencode/skills/s/SKILL.md", "Text", "nameless SKILL.md:1", "`name:`"),
     ];
     for (file, text, code, help) in cases {

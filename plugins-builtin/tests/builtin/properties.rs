@@ -80,6 +80,7 @@ fn edit() -> impl Strategy<Value = (&'static str, Option<String>)> {
     let configs = [
         r#"{"plugin": ["./x.js", "./y.js"], "username": "one"}"#,
         r#"{"plugin": [["./y.js", {"n": 1}], "./x.js"], "permission": {"bash": "ask"}}"#,
+        "{\n\"skills\": [\"more\"]}",
         r#"{"plugin": ["./y.js"], "agent": {"a": {"steps": 2}, "plan": {"disable": true}}, "skills": ["more"]}"#,
         r#"{"command": {"c": {"template": "json"}}, "provider": {"p": {"models": {"m": {}}}}, "references": {"r": "./r"}}"#,
     ];
@@ -87,6 +88,9 @@ fn edit() -> impl Strategy<Value = (&'static str, Option<String>)> {
         "say plain",
         "id twin\nsay twin",
         "import ../lib.js",
+        "remove twin\nremove command\nremove one",
+        "id command\nsay usurper",
+        "child twin\nchild config-agent\nchild one",
         "echo /username\necho /agent/a",
         "set /username \"hook\"\nset /agent/a/description \"hook\"",
         "set /permission/edit \"deny\"\nunset /command/c",
@@ -115,7 +119,7 @@ fn edit() -> impl Strategy<Value = (&'static str, Option<String>)> {
 }
 
 proptest! {
-    #![proptest_config(seeded(16))]
+    #![proptest_config(seeded(24))]
 
     #[test]
     fn hot_reload_equals_a_fresh_start(rounds in prop::collection::vec((prop::collection::vec(edit(), 1..5), any::<bool>()), 1..8)) {

@@ -134,4 +134,30 @@ async fn a_plugin_that_rewrites_itself_does_not_reload_for_ever() {
     it.until(Running::codes, ["reload-loop p.js"]).await;
     site.save(".opencode/plugins/p.js", "say calm");
     it.until_trace("calm;").await;
+    assert_eq!(it.codes().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn saving_as_soon_as_the_last_save_shows_is_no_loop() {
+    let site = Site::new(&[(".opencode/plugins/p.js", "say start")]);
+    let it = site.watch().await;
+    for n in 0..30 {
+        site.save(".opencode/plugins/p.js", &format!("say {n}"));
+        it.until_trace(&format!("{n};")).await;
+        assert_eq!(it.codes().await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn what_a_plugin_removed_or_replaced_comes_back_when_it_goes() {
+    let site = Site::new(&[(".opencode/plugins/a.js", "id a\nsay file"), (".opencode/commands/init.md", "Mine")]);
+    let it = site.watch().await;
+    let whole = it.state().await;
+    for script in ["remove command", "id command", "child config-command", "remove a", "child a"] {
+        site.save(".opencode/plugins/z.js", script);
+        it.until_state(site.load().await.state().await).await;
+        assert_ne!(it.state().await["commands"], whole["commands"], "{script}");
+        fs::remove_file(site.path(".opencode/plugins/z.js")).unwrap();
+        it.until_state(whole.clone()).await;
+    }
 }

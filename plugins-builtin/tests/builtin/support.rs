@@ -121,7 +121,7 @@ impl Running {
     /// All that a user can see.
     pub async fn state(&self) -> Value {
         let snapshot = self.engine.snapshot();
-        let plugins = self.engine.statuses().into_iter().filter(|status| status.source.kind != "builtin");
+        let plugins = self.engine.statuses().into_iter().filter(|status| &*status.id != "config-watch");
         json!({
             "agents": snapshot.agents(),
             "commands": snapshot.commands(),
@@ -165,8 +165,8 @@ impl Running {
 }
 
 /// Runs scripts of one instruction a line:
-/// `id ID`, `import PATH`, `say TEXT`, `child ID`, `set POINTER JSON`, `unset POINTER`, `echo POINTER`, `throw`,
-/// and `touch`, which rewrites the script.
+/// `id ID`, `import PATH`, `say TEXT`, `child ID`, `remove ID`, `set POINTER JSON`, `unset POINTER`, `echo POINTER`,
+/// `throw`, and `touch`, which rewrites the script.
 struct Toy(Arc<Mutex<Vec<String>>>);
 
 impl Loader for Toy {
@@ -242,6 +242,7 @@ async fn run(
                 });
                 ctx.add(child).await?;
             }
+            ("remove", id) => ctx.remove(id).await?,
             ("touch", _) => fs::write(declaration.name(), lines.join("\n"))?,
             ("throw", _) => return Err("thrown".into()),
             _ => {}
