@@ -37,6 +37,11 @@ pub(crate) trait Follower: Send + Sync + 'static {
         Arc::default()
     }
 
+    /// Whether a change of the config calls for a refresh.
+    fn minds_config(&self) -> bool {
+        true
+    }
+
     /// Catches up with the files, as part of `batch`.
     fn refresh<'a>(&'a self, batch: &'a Context) -> BoxFuture<'a, ()>;
 }
@@ -153,7 +158,7 @@ impl Project {
             *self.0.layout.lock() = Arc::new(layout);
         }
         for follower in self.followers() {
-            if is_config || is_touched(&follower.trail()) {
+            if is_config && follower.minds_config() || is_touched(&follower.trail()) {
                 follower.refresh(batch).await;
             }
         }

@@ -40,10 +40,10 @@ pub(crate) fn setup(project: &Project, ctx: &Context) {
     let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
     match RecommendedWatcher::new(move |event| drop(sender.send(event)), config) {
         Ok(watcher) => {
-            let (trails, watched, aliases) = Default::default();
+            let (trails, watched, has_lost, aliases) = Default::default();
             let warning = ctx.derive(Config, Vec::new(), |problems, config| report(problems, config));
             let (project, own) = (project.clone(), ctx.clone());
-            ctx.spawn(Watch { project, ctx: own, watcher, events, trails, watched, aliases, warning }.run());
+            ctx.spawn(Watch { project, ctx: own, watcher, events, trails, watched, has_lost, aliases, warning }.run());
         }
         Err(error) => ctx.report(failed(&error)),
     }
@@ -57,6 +57,8 @@ struct Watch {
     trails: Vec<Arc<Trail>>,
     /// Real folders.
     watched: BTreeSet<PathBuf>,
+    /// Whether a folder has dropped out of `watched` since it was last adjusted.
+    has_lost: bool,
     /// Each path that passes through a link, with where it really is.
     aliases: BTreeMap<PathBuf, PathBuf>,
     /// Stands for as long as a loop goes on.
@@ -69,7 +71,7 @@ impl Watch {
         let (mut echoes, mut earlier) = (0, BTreeSet::new());
         loop {
             // What changed in a folder before it was watched made no event, so all of it is looked at again.
-            let unseen = self.adjust();
+            let unseen = if self.still_fits(&earlier) { Vec::new() } else { self.adjust() };
             let mut changed = BTreeSet::new();
             if unseen.is_empty() {
                 let project = self.project.clone();
@@ -131,7 +133,8 @@ impl Watch {
                     self.watched.range(path.clone()..).take_while(|it| it.starts_with(&path)).cloned().collect();
                 for folder in lost {
                     drop(self.watcher.unwatch(&folder));
-                    matters |= self.watched.remove(&folder);
+                    self.watched.remove(&folder);
+                    (matters, self.has_lost) = (true, true);
                 }
             }
             if matters {
@@ -161,6 +164,14 @@ impl Watch {
             Err(_) => real.starts_with(path).then(|| name.clone()),
         };
         self.aliases.iter().filter_map(through).chain([path.to_owned()]).collect()
+    }
+
+    /// Whether the watches need no second look, because all that `changed` was the contents of plain files.
+    fn still_fits(&self, changed: &BTreeSet<PathBuf>) -> bool {
+        let is_plain = |path: &PathBuf| {
+            path.symlink_metadata().is_ok_and(|file| file.is_file()) && !self.aliases.contains_key(path)
+        };
+        !self.has_lost && !changed.is_empty() && changed.iter().all(is_plain) && self.trails == self.project.trails()
     }
 
     /// Watches what the trails need and nothing else, and returns the folders that are new.
@@ -195,7 +206,7 @@ impl Watch {
                 _ => {}
             }
         }
-        self.watched = wanted;
+        (self.watched, self.has_lost) = (wanted, false);
         // Events for a path were ignored until it was on a trail.
         let is_new = |path: &&PathBuf| !known.iter().any(|trail| trail.paths.contains(*path));
         let unseen = self.trails.iter().flat_map(|trail| &trail.paths).filter(is_new).cloned();

@@ -7,7 +7,7 @@ use plugfold_core::{
     domains::{Agent, Command, IntegrationInfo, Model, Provider, ReferenceInfo, Skill, Tools},
 };
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{Error, Runtime, ToolDefinition};
 
@@ -125,13 +125,25 @@ pub(crate) enum Listing {
 }
 
 impl Listing {
-    pub fn into_values(self) -> Vec<Value> {
-        match serde_json::to_value(self) {
-            Ok(Value::Array(entries)) => entries,
-            _ => unreachable!("every listing is a list of records with text for keys"),
+    pub fn into_values(self) -> Entries {
+        fn each<T: Serialize + Send + 'static>(entries: Vec<T>) -> Entries {
+            Box::new(entries.into_iter().map(|entry| json!(entry)))
+        }
+        match self {
+            Self::Agents(all) => each(all),
+            Self::Commands(all) => each(all),
+            Self::Skills(all) => each(all),
+            Self::References(all) => each(all),
+            Self::Providers(all) => each(all),
+            Self::Models(all) => each(all),
+            Self::Integrations(all) => each(all),
+            Self::Tools(all) => each(all),
+            Self::Plugins(all) => each(all),
         }
     }
 }
+
+type Entries = Box<dyn DoubleEndedIterator<Item = Value> + Send>;
 
 impl Runtime {
     /// The entries of one kind, in OpenCode's JSON. The [snapshot](Self::snapshot) has them typed.
@@ -139,6 +151,14 @@ impl Runtime {
     /// # Errors
     /// For tools, if a `tool.definition` hook fails.
     pub async fn list(&self, kind: Kind) -> Result<Vec<Value>, Error> {
+        Ok(self.entries(kind).await?.collect())
+    }
+
+    /// Like [`list`](Self::list), but each entry becomes JSON only when it is reached. Its size hint is exact.
+    ///
+    /// # Errors
+    /// The same.
+    pub async fn entries(&self, kind: Kind) -> Result<impl DoubleEndedIterator<Item = Value> + Send + use<>, Error> {
         Ok(self.listing(&self.snapshot(), kind, None).await?.into_values())
     }
 

@@ -39,6 +39,16 @@ fn exit_codes_tell_warnings_errors_and_wrong_usage_apart() {
 }
 
 #[test]
+fn a_missing_models_file_is_a_note_and_no_problem() {
+    let mut project = Project::with(&[]).cold();
+    project.env.retain(|name, _| !name.contains("MODELS"));
+    let ran = project.run(&["list", "model", "--json"]);
+    mentions(&ran.stderr, &["no models file", "plugfold install"]);
+    assert_eq!(ran.ok(), "[]\n");
+    assert_eq!(project.run(&["check", "--strict"]).ok().lines().count(), 1);
+}
+
+#[test]
 fn no_scripts_runs_nothing() {
     let marks = "import { writeFileSync } from 'node:fs'\nwriteFileSync('ran', '')\nexport default async () => ({})";
     let project = Project::with(&[(".opencode/plugins/a.ts", marks), (".opencode/tools/b.ts", marks)]);

@@ -1,5 +1,7 @@
 //! All config as the one V1 object that `config` hooks and `GET /config` see.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use plugfold_core::{Origin, Target, domains::Json};
 use serde_json::{Map, Value, json};
@@ -99,7 +101,8 @@ pub(super) fn overlay(base: &mut Value, top: Value, join_lists: bool) {
             top.into_iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value, join_lists));
         }
         (Value::Array(base), Value::Array(mut top)) if join_lists => {
-            top.retain(|item| !base.contains(item));
+            let known: HashSet<_> = base.iter().collect();
+            top.retain(|item| !known.contains(item));
             base.append(&mut top);
         }
         (base, top) => *base = top,

@@ -31,7 +31,7 @@ use plugfold_core::{
 pub(crate) use plugins::{Declared, Identity, entry_file};
 pub(crate) use provider::ProviderPatch;
 pub(crate) use provider_v1::Prices;
-pub(crate) use rules::retract;
+pub(crate) use rules::{KEYS as RULE_KEYS, retract};
 pub use tui::{TuiConfig, tui_config};
 
 /// One entry as it was and as it should be. `after` is `None` if a hook deleted it.

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The keys that hold rules, in the order in which they apply.
-pub(super) const KEYS: [&str; 3] = ["tools", "permission", "permissions"];
+pub(crate) const KEYS: [&str; 3] = ["tools", "permission", "permissions"];
 
 /// An agent's rules. Its `permission` overwrites its `tools` action by action, in place.
 pub(super) fn of_agent(agent: &Node, dirs: &Dirs) -> Result<Vec<Rule>, Problem> {

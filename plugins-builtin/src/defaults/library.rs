@@ -30,6 +30,8 @@ struct Library {
     project: Project,
     pages: Mutex<Pages<SkillFile>>,
     trail: Mutex<Arc<Trail>>,
+    /// The warnings that it last gave of the config. A change of sources runs it again by itself.
+    missing: Mutex<Vec<Problem>>,
 }
 
 /// The step reads the disk, so its input counts the changes there.
@@ -47,7 +49,8 @@ struct SkillFile {
 }
 
 pub(super) fn setup(project: &Project, ctx: &Context) {
-    let library = Arc::new(Library { project: project.clone(), pages: Mutex::default(), trail: Mutex::default() });
+    let (pages, trail, missing) = Default::default();
+    let library = Arc::new(Library { project: project.clone(), pages, trail, missing });
     let step = ctx.finish(Skills, Edition(library.clone(), 0), |Edition(library, _), skills| library.fill(skills));
     project.follow(ctx, Arc::new(Editions { library, step, count: AtomicU64::new(1) }));
 }
@@ -86,7 +89,8 @@ impl Library {
         }
         pages.finish();
         report(&disk.problems, skills);
-        report(&missing_folders(&self.project), skills);
+        *self.missing.lock() = missing_folders(&self.project);
+        report(&self.missing.lock(), skills);
         let mut trail = self.trail.lock();
         if **trail != disk.trail {
             *trail = Arc::new(disk.trail);
@@ -142,6 +146,10 @@ impl PartialEq for Edition {
 impl Follower for Editions {
     fn trail(&self) -> Arc<Trail> {
         self.library.trail.lock().clone()
+    }
+
+    fn minds_config(&self) -> bool {
+        *self.library.missing.lock() != missing_folders(&self.library.project)
     }
 
     fn refresh<'a>(&'a self, batch: &'a Context) -> BoxFuture<'a, ()> {

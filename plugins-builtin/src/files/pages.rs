@@ -4,13 +4,17 @@ use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use plugfold_core::Problem;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Disk, Markdown};
+use super::{Disk, Markdown, Stamp};
 use crate::Dirs;
+
+/// A file system's clock can be this coarse, so a younger file may be written again under the same stamp.
+const TICK: Duration = Duration::from_secs(2);
 
 /// What a markdown file can be read as.
 pub(crate) trait Page: Sized {
@@ -30,6 +34,9 @@ pub(crate) struct Pages<T> {
 }
 
 struct Parsed<T> {
+    name: String,
+    /// Its stamp when it was last read, if any later write must change it.
+    stamp: Option<Stamp>,
     hash: Option<u64>,
     good: Option<Arc<T>>,
     problems: Vec<Problem>,
@@ -37,26 +44,22 @@ struct Parsed<T> {
 
 impl<T: Page> Pages<T> {
     pub fn read(&mut self, file: &Path, name: &str, disk: &mut Disk) -> Option<Arc<T>> {
-        let text = disk.text(file).transpose()?;
-        let hash = text.as_ref().ok().map(|text| xxh3_64(text.as_bytes()) ^ xxh3_64(name.as_bytes()));
-        let parsed = match self.current.remove(file).or_else(|| self.last.remove(file)) {
-            Some(known) if hash.is_some() && known.hash == hash => known,
+        let stamp = Stamp::of(file).filter(|stamp| stamp.changed.elapsed().is_ok_and(|age| age > TICK));
+        let known = self.current.remove(file).or_else(|| self.last.remove(file)).filter(|known| known.name == name);
+        let (parsed, page) = match known {
+            Some(known) if stamp.is_some() && known.stamp == stamp && known.problems.is_empty() => {
+                disk.trail.paths.insert(file.to_owned());
+                let page = known.good.clone();
+                (known, page)
+            }
             known => {
-                let page = text.as_ref().map_err(Clone::clone).and_then(|text| {
-                    let mut markdown = Markdown::parse(text, file, disk.options.limits.nesting)?;
-                    Ok((T::read(name, &mut markdown, &disk.options.dirs)?, markdown.warnings))
-                });
-                match page {
-                    Ok((page, problems)) => Parsed { hash, good: Some(Arc::new(page)), problems },
-                    Err(mut problem) => {
-                        problem.help.get_or_insert_with(|| "the file does not apply until this is corrected".into());
-                        Parsed { hash, good: known.and_then(|known| known.good), problems: vec![problem] }
-                    }
-                }
+                let text = disk.text(file).transpose()?;
+                let parsed = Parsed { stamp, ..Parsed::new(&text, known, file, name, disk) };
+                let page = parsed.good.clone().or_else(|| T::stand_in(name, file, text.as_deref().ok()).map(Arc::new));
+                (parsed, page)
             }
         };
         disk.problems.extend(parsed.problems.iter().cloned());
-        let page = parsed.good.clone().or_else(|| T::stand_in(name, file, text.as_deref().ok()).map(Arc::new));
         self.current.insert(file.to_owned(), parsed);
         page
     }
@@ -64,6 +67,25 @@ impl<T: Page> Pages<T> {
     /// Ends a pass, and forgets the files that it did not meet.
     pub fn finish(&mut self) {
         self.last = std::mem::take(&mut self.current);
+    }
+}
+
+impl<T: Page> Parsed<T> {
+    fn new(text: &Result<String, Problem>, known: Option<Self>, file: &Path, name: &str, disk: &Disk) -> Self {
+        let hash = text.as_ref().ok().map(|text| xxh3_64(text.as_bytes()));
+        let last_good = match known {
+            Some(known) if hash.is_some() && known.hash == hash => return known,
+            known => known.and_then(|known| known.good),
+        };
+        let page = text.as_ref().map_err(Clone::clone).and_then(|text| {
+            let mut markdown = Markdown::parse(text, file, disk.options.limits.nesting)?;
+            Ok((Some(Arc::new(T::read(name, &mut markdown, &disk.options.dirs)?)), markdown.warnings))
+        });
+        let (good, problems) = page.unwrap_or_else(|mut problem| {
+            problem.help.get_or_insert_with(|| "the file does not apply until this is corrected".into());
+            (last_good, vec![problem])
+        });
+        Self { name: name.to_owned(), stamp: None, hash, good, problems }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a V1 `config` hook changed, applied at its plugin's place.
 
+use std::collections::HashSet;
+
 use plugfold_core::{
     Context, Location, Origin, Problem,
     domains::{Agents, Catalog, Commands, Config, Integrations, Json, References, Skills, same_json},
@@ -9,7 +11,7 @@ use serde_json::{Map, Value};
 use super::{agents, commands, merged, providers, references, skills};
 use crate::{
     Dirs,
-    config::Document,
+    config::{Document, RULE_KEYS},
     files::{NOT_IN_OPENCODE, Tree},
 };
 
@@ -27,12 +29,10 @@ pub(crate) fn apply(ctx: &Context, dirs: &Dirs, before: &Value, after: &Value, a
     ctx.derive(Config, merged::Edit { origin: Origin::new(at.clone()), keys }, merged::apply);
 
     let (mut known, mut problems) = (Vec::new(), Vec::new());
-    let tree = |config: &Value| {
-        let set = config.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        Tree::at(at, set.map(|(key, value)| (key.clone(), value.clone())).collect())
-    };
-    let before = Document::read_edited(tree(before), dirs, None, &mut known);
-    let after = Document::read_edited(tree(after), dirs, Some(&before), &mut problems);
+    let [before, after] = narrowed(before, after).map(|config| Tree::at(at, config));
+    let before = Document::read_edited(before, dirs, None, &mut known);
+    let after = Document::read_edited(after, dirs, Some(&before), &mut problems);
+    let known: HashSet<_> = known.into_iter().collect();
     // Plugins keep keys of their own in the config, and how OpenCode reads files does not concern them.
     problems.retain(|problem| {
         !known.contains(problem) && !["unknown-key", NOT_IN_OPENCODE].contains(&problem.code.as_str())
@@ -50,4 +50,21 @@ pub(crate) fn apply(ctx: &Context, dirs: &Dirs, before: &Value, after: &Value, a
         ctx.derive(Integrations, input.clone(), providers::apply_integrations);
         ctx.derive(Catalog, input, providers::apply);
     }
+}
+
+/// Both configs without what cannot bear on their difference, so that a hook costs what it changed.
+fn narrowed(before: &Value, after: &Value) -> [Value; 2] {
+    // An agent's own rules are applied again after top-level ones.
+    let keeps_agents = RULE_KEYS.iter().any(|key| !same_json(&before[key], &after[key]));
+    let families: [&[&str]; 3] = [&["command", "commands"], &["provider", "providers"], &["agent", "agents", "mode"]];
+    let narrow = |key: &String, value: &Value| {
+        let family = families[..if keeps_agents { 2 } else { 3 }].iter().find(|family| family.contains(&&**key));
+        let (Some(family), Some(entries)) = (family, value.as_object()) else { return value.clone() };
+        let differs = |id: &str| family.iter().any(|key| !same_json(&before[key][id], &after[key][id]));
+        entries.iter().filter(|(id, _)| differs(id)).map(|(id, entry)| (id.clone(), entry.clone())).collect()
+    };
+    [before, after].map(|config| {
+        let set = config.as_object().into_iter().flatten().filter(|(key, value)| *key != "plugin" && !value.is_null());
+        set.map(|(key, value)| (key.clone(), narrow(key, value))).collect()
+    })
 }

@@ -76,10 +76,14 @@ async fn list(
 
 async fn one(runtime: Runtime, Path((kind, id)): Path<(String, String)>) -> Result<Response, Failure> {
     let kind: Kind = kind.parse()?;
-    let entries = runtime.listing(&runtime.view().await, kind, None).await?.into_values();
-    let entry = entries.iter().find(|entry| kind.id_of(entry) == id);
-    let entry = entry.ok_or_else(|| Error::unknown(kind.name(), &id, entries.iter().map(|entry| kind.id_of(entry))))?;
-    Ok(located(&runtime, entry))
+    let mut others = Vec::new();
+    for entry in runtime.listing(&runtime.view().await, kind, None).await?.into_values() {
+        match kind.id_of(&entry) {
+            found if found == id => return Ok(located(&runtime, entry)),
+            other => others.push(other),
+        }
+    }
+    Err(Error::unknown(kind.name(), &id, others).into())
 }
 
 #[derive(Deserialize)]

@@ -8,23 +8,30 @@ use serde_json::{Map, Value};
 use super::{
     Outcome, Session,
     output::{Output, count},
+    session::{NO_MODELS, lacks_models},
 };
+
+/// More names than fit in a row of the summary.
+const NAMES: usize = 40;
 
 pub(super) async fn run(kind: Option<Kind>, all: bool, cli: &Session) -> Outcome {
     let runtime = cli.open().await?;
     let Some(kind) = kind else { return summary(&runtime, all, cli).await };
-    let mut entries = runtime.list(kind).await?;
+    if matches!(kind, Kind::Provider | Kind::Model | Kind::Integration) && lacks_models(&runtime) {
+        cli.out.note(NO_MODELS);
+    }
+    let entries = runtime.entries(kind).await?;
     if cli.json {
-        cli.out.json(&entries)?;
+        cli.out.json_list(entries)?;
         return Ok(ExitCode::SUCCESS);
     }
-    entries.retain(|entry| all || !is_built_in(entry));
-    if entries.is_empty() {
+    let mut entries = entries.filter(|entry| all || !is_built_in(entry)).peekable();
+    if entries.peek().is_none() {
         cli.out.line(format_args!("No {}s.{}", kind.name(), if_empty(kind)))?;
     } else {
         let titles: Vec<_> = columns(kind, &Value::Null, &cli.out).into_iter().map(|(title, _)| title).collect();
-        let row = |entry| columns(kind, entry, &cli.out).into_iter().map(|(_, cell)| cell).collect();
-        cli.out.table(&titles, entries.iter().map(row))?;
+        let row = |entry| columns(kind, &entry, &cli.out).into_iter().map(|(_, cell)| cell).collect();
+        cli.out.table(&titles, entries.map(row))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -32,19 +39,22 @@ pub(super) async fn run(kind: Option<Kind>, all: bool, cli: &Session) -> Outcome
 async fn summary(runtime: &Runtime, all: bool, cli: &Session) -> Outcome {
     let (mut lists, mut rows) = (Map::new(), Vec::new());
     for kind in Kind::ALL {
-        let mut entries = runtime.list(kind).await?;
+        let entries = runtime.entries(kind).await?;
         if cli.json {
-            lists.insert(kind.name().into(), entries.into());
+            lists.insert(kind.name().into(), entries.collect());
             continue;
         }
-        entries.retain(|entry| all || !is_built_in(entry));
+        let (total, is_filtered) = (entries.size_hint().0, kind == Kind::Plugin && !all);
         // What the project adds comes last, and is what its reader looks for.
-        let names = entries.iter().rev().take(40).map(|entry| match kind {
+        let latest = entries.rev().filter(|entry| !is_filtered || !is_built_in(entry));
+        let latest: Vec<_> = latest.take(if is_filtered { total } else { NAMES }).collect();
+        let total = if is_filtered { latest.len() } else { total };
+        let names = latest.iter().take(NAMES).map(|entry| match kind {
             Kind::Plugin if entry["status"] == "failed" => format!("{} (failed)", file_name(&kind.id_of(entry))),
             Kind::Plugin => file_name(&kind.id_of(entry)),
             _ => kind.id_of(entry),
         });
-        rows.push(vec![kind.name().into(), entries.len().to_string(), names.collect::<Vec<_>>().join(", ")]);
+        rows.push(vec![kind.name().into(), total.to_string(), names.collect::<Vec<_>>().join(", ")]);
     }
     if cli.json {
         cli.out.json(&lists)?
@@ -66,9 +76,7 @@ fn is_built_in(entry: &Value) -> bool {
 
 fn if_empty(kind: Kind) -> &'static str {
     match kind {
-        Kind::Provider | Kind::Model => {
-            " `plugfold install` fetches the catalog, and a provider shows once it has a key."
-        }
+        Kind::Provider | Kind::Model => " A provider shows once it has a key: see `plugfold auth login`.",
         _ => "",
     }
 }

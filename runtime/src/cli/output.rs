@@ -73,6 +73,19 @@ impl Output {
         self.styled(&escape_json(&format!("{:#}", self.mask("", serde_json::to_value(value)?))))
     }
 
+    /// Prints what [`json`](Self::json) would for a list, but holds only one item at a time.
+    pub fn json_list(&self, items: impl Iterator<Item = Value>) -> io::Result<()> {
+        let (mut stdout, mut lead) = (self.stdout.lock(), "[");
+        let mut buffer = io::BufWriter::new(&mut *stdout);
+        for item in items {
+            let item = serde_json::to_string_pretty(&self.mask("", item))?;
+            write!(buffer, "{lead}\n  {}", escape_json(&item).replace('\n', "\n  "))?;
+            lead = ",";
+        }
+        writeln!(buffer, "{}", if lead == "[" { "[]" } else { "\n]" })?;
+        buffer.flush()
+    }
+
     /// Prints a result as one line of JSON.
     pub fn json_line(&self, value: &impl Serialize) -> io::Result<()> {
         self.styled(&self.inline("", &serde_json::to_value(value)?))
@@ -177,6 +190,9 @@ fn escape_json(json: &str) -> String {
 }
 
 fn escape(text: &str, spell: impl Fn(char, &mut String)) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) {
+        return text.to_owned();
+    }
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

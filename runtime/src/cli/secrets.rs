@@ -3,8 +3,13 @@
 //! A secret is known by the name that it stands under (`apiKey`, `Authorization`, `GITHUB_TOKEN`), by its form
 //! (`Bearer …`, `ghp_…`, a password in a URL), or by its value once that has been seen under such a name.
 
-use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
+use std::{
+    collections::BTreeSet,
+    ops::Range,
+    sync::{LazyLock, OnceLock},
+};
 
+use aho_corasick::AhoCorasick;
 use heck::ToSnakeCase;
 use regex_lite::Regex;
 use serde_json::Value;
@@ -16,7 +21,11 @@ const SHORTEST_KNOWN: usize = 8;
 
 /// The secret values that have been seen so far.
 #[derive(Default)]
-pub(super) struct Secrets(BTreeSet<String>);
+pub(super) struct Secrets {
+    known: BTreeSet<String>,
+    /// Finds them all in one pass. It is made when first needed.
+    finder: OnceLock<AhoCorasick>,
+}
 
 impl Secrets {
     /// Remembers `value` if `name` marks it as a secret.
@@ -24,7 +33,9 @@ impl Secrets {
         if value.len() >= SHORTEST_KNOWN && is_secret(name, value) {
             // "Bearer abc" also gives away "abc".
             let token = value.rsplit(' ').next().filter(|token| token.len() >= SHORTEST_KNOWN);
-            self.0.insert(token.unwrap_or(value).to_owned());
+            if self.known.insert(token.unwrap_or(value).to_owned()) {
+                self.finder.take();
+            }
         }
     }
 
@@ -84,8 +95,9 @@ impl Secrets {
             Regex::new(r#"^(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|`([^`$\n]*)|([^\s"'`&,;{}\[\]]+))"#).unwrap()
         });
 
-        let known = self.0.iter().flat_map(|secret| text.match_indices(secret));
-        let mut found: Vec<_> = known.map(|(start, secret)| start..start + secret.len()).collect();
+        let finder =
+            self.finder.get_or_init(|| AhoCorasick::new(&self.known).expect("fewer than 2^31 bytes of secrets"));
+        let mut found: Vec<_> = finder.find_overlapping_iter(text).map(|secret| secret.range()).collect();
         let group =
             |captures: &regex_lite::Captures| captures.iter().skip(1).flatten().next().map(|group| group.range());
         if ["Bearer ", "Basic ", "@"].iter().any(|sign| text.contains(sign)) {
@@ -96,8 +108,7 @@ impl Secrets {
             let keys = BY_PREFIX.find_iter(text).filter(|key| key.as_str().contains(|it: char| it.is_ascii_digit()));
             found.extend(keys.map(|key| key.range()));
         }
-        let lower = text.to_ascii_lowercase();
-        if !WORDS.iter().any(|word| lower.contains(word)) {
+        if !text.contains([':', '=']) || !has_word(text) {
             return found;
         }
         for pair in NAME.captures_iter(text).filter(|pair| is_secret_name(&pair[1])) {
@@ -148,10 +159,22 @@ fn is_secret(name: &str, value: &str) -> bool {
     !["", "allow", "ask", "deny"].contains(&value) && !is_placeholder && is_secret_name(name)
 }
 
+/// A quick test that every secret's name passes, and little else does.
+fn has_word(text: &str) -> bool {
+    static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let words = WORDS.iter().chain(&["pat", "access", "refresh"]);
+        AhoCorasick::builder().ascii_case_insensitive(true).build(words).unwrap()
+    });
+    FINDER.is_match(text)
+}
+
 fn is_secret_name(name: &str) -> bool {
     const GLUED: [&str; 6] = ["apikey", "token", "secret", "password", "authorization", "credentials"];
     const NOT_THE_THING: [&str; 10] =
         ["url", "endpoint", "path", "file", "dir", "sock", "name", "type", "method", "mode"];
+    if !has_word(name) {
+        return false;
+    }
     let name = name.to_snake_case();
     let is_about_one = name.rsplit('_').next().is_some_and(|last| NOT_THE_THING.contains(&last));
     let marks = |word: &str| WORDS.contains(&word) || word == "pat" || GLUED.iter().any(|end| word.ends_with(end));

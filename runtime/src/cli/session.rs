@@ -35,6 +35,8 @@ use super::{
 /// After an event, the reporter rests this long, so that a busy engine is not slowed by waking it for each one.
 const REST: Duration = Duration::from_millis(4);
 
+pub(super) const NO_MODELS: &str = "There is no models file yet; `plugfold install` fetches it.";
+
 pub(super) struct Session {
     pub out: Arc<Output>,
     pub json: bool,
@@ -111,6 +113,9 @@ impl Session {
         }
         if report == Report::Errors && !warnings.is_empty() {
             self.out.note(format_args!("{}; `plugfold check` has the details", count(warnings.len(), "warning")));
+        }
+        if report == Report::All && lacks_models(&runtime) {
+            self.out.note(NO_MODELS);
         }
         reporter.state.lock().1.extend(known);
         reporter.catch_up();
@@ -195,6 +200,12 @@ impl Reporter {
         self.out.learn(&snapshot.config().into());
         snapshot.table(Catalog).values().for_each(|entry| self.out.learn(&json!(entry.provider)));
     }
+}
+
+/// This is no problem of the project's: every new machine starts so.
+pub(super) fn lacks_models(runtime: &Runtime) -> bool {
+    let copies = [runtime.dirs().cache.join("models.json"), builtin::remote::models_file(runtime.dirs())];
+    builtin::remote::models_url(runtime.project().options()).is_some() && !copies.iter().any(|copy| copy.exists())
 }
 
 fn learn_project(project: &builtin::Project, out: &Output) {
