@@ -116,14 +116,6 @@ impl Context {
         })
     }
 
-    /// The plugin at a place under this one, and those that were added during its setup, in order.
-    pub fn placed_at(&self, place: &Place) -> Vec<crate::Key> {
-        let (within, registry) = (self.scope.position.at(place), self.shared.registry.lock());
-        let placed = registry.records.iter().filter_map(|(id, record)| Some((record.position.as_ref()?, id)));
-        let placed: std::collections::BTreeSet<_> = placed.filter(|(position, _)| position.is_under(&within)).collect();
-        placed.into_iter().map(|(_, id)| id.clone()).collect()
-    }
-
     /// Like [`PluginV2::remove`].
     pub fn remove(&self, id: &str) -> Pending {
         self.note_dealing(&id.into(), false);
