@@ -200,20 +200,23 @@ impl Shared {
     async fn replay(&self, store: &mut Store) -> Result<(), (Arc<Scope>, Error)> {
         let limit = self.limits.transform;
         store.begin();
-        let mut clock = Instant::now();
-        while let Some((position, step)) = store.next() {
+        let mut clock = None;
+        while let Some((node, step)) = store.next() {
             let scope = &step.scope;
+            // Rust code that never yields cannot be stopped, but it is kept from holding up later rebuilds. A heap's
+            // owner times its own code.
+            let timed = !matches!(step.purity, Purity::Heap(_));
+            let started = timed.then(|| clock.unwrap_or_else(Instant::now));
             self.running.store(home(&step), Relaxed);
-            let outcome = match store.run(&position, &step) {
+            let outcome = match store.run(node) {
                 Run::Done(outcome) => outcome,
                 Run::Waiting(rest) => scope.within(Stage::Transform, Some(limit), rest).await.map_err(Into::into),
             };
             self.running.store(0, Relaxed);
-            // Rust code that never yields cannot be stopped, but it is kept from holding up later rebuilds.
-            let started = mem::replace(&mut clock, Instant::now());
-            let late = clock - started > limit && outcome.is_ok();
+            clock = timed.then(Instant::now);
+            let late = clock.zip(started).is_some_and(|(now, started)| now - started > limit) && outcome.is_ok();
             let outcome = if late { Err(scope.overdue(Stage::Transform, limit).into()) } else { outcome };
-            store.end(&position, outcome).map_err(|error| (scope.clone(), scope.error(Stage::Transform, error)))?;
+            store.end(node, outcome).map_err(|error| (scope.clone(), scope.error(Stage::Transform, error)))?;
         }
         store.finish();
         store.dirty = false;

@@ -9,6 +9,7 @@ mod snapshot;
 mod store;
 mod transform;
 mod versions;
+mod worklist;
 
 use std::{
     any::{Any, TypeId},

@@ -1,11 +1,32 @@
 //! The order of transforms.
 
-use std::sync::Arc;
+use std::{cmp::Ordering, sync::Arc};
 
 /// A path, compared lexicographically. A plugin's registrations and children lie under its own position, so how
 /// fast a setup finishes never affects the order.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Position(Arc<[u64]>);
+
+impl Ord for Position {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // A transform mostly meets its own position, and paths are long.
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+    }
+}
+
+impl PartialOrd for Position {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Position {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Position {}
 
 /// Above every ticket and index.
 const LAST: u64 = u64::MAX;

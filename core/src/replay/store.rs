@@ -1,7 +1,7 @@
-//! One domain's transforms, and the worklist that decides which of them run.
+//! One domain's transforms, and which of them have to run.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     mem,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
@@ -9,11 +9,13 @@ use std::{
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
+use slab::Slab;
 
 use super::{
     Contents, Key, Kind, Origin, Position, Purity, Run, SETTINGS, Step, Write,
     draft::Handle,
     versions::{Footprint, Versions},
+    worklist::{Ordered, Worklist},
 };
 use crate::{BoxError, Heap, error::panicked};
 
@@ -22,11 +24,14 @@ pub(crate) struct Store {
     /// Whether it needs a rebuild before it is published.
     pub dirty: bool,
     pub contents: Arc<Contents>,
-    nodes: BTreeMap<Position, Node>,
+    nodes: Slab<Node>,
+    order: Ordered,
     versions: Arc<Mutex<Versions>>,
-    opaque: BTreeSet<Position>,
+    opaque: Ordered,
     groups: HashMap<usize, Group>,
-    work: BTreeSet<Position>,
+    work: Worklist,
+    /// Whether a reload has queued every transform for the next rebuild.
+    reloaded: bool,
     /// Counts rebuilds.
     round: u64,
     /// The keys of `contents` that have been patched since they were last asked for.
@@ -34,6 +39,7 @@ pub(crate) struct Store {
 }
 
 struct Node {
+    position: Position,
     step: Arc<Step>,
     footprint: Footprint,
     /// Whether it is to read its outside inputs again before it runs.
@@ -43,7 +49,7 @@ struct Node {
 /// The transforms that live in one heap. They may share variables, so they run together or not at all.
 struct Group {
     heap: Arc<Heap>,
-    members: BTreeSet<Position>,
+    members: Ordered,
     /// The last rebuild in which they ran.
     round: u64,
     /// The heap's activity when they began.
@@ -55,10 +61,10 @@ struct Group {
 }
 
 impl Group {
-    fn is_quiet(&self, nodes: &BTreeMap<Position, Node>) -> bool {
+    fn is_quiet(&self, order: &Ordered) -> bool {
         let adjacent = || {
-            let run = self.members.first().into_iter().flat_map(|first| nodes.range(first..));
-            self.members.len() == 1 || run.zip(&self.members).all(|((position, _), member)| position == member)
+            let run = self.members.keys().take(1).flat_map(|first| order.range(first..));
+            self.members.len() == 1 || run.zip(&self.members).all(|((_, node), (_, member))| node == member)
         };
         self.agreed && !self.disturbed && self.heap.activity() == self.activity && adjacent()
     }
@@ -66,28 +72,31 @@ impl Group {
 
 impl Store {
     pub fn new(kind: Kind) -> Self {
-        let (contents, nodes, versions, opaque, groups, work, patched) = Default::default();
-        Self { kind, dirty: false, contents, nodes, versions, opaque, groups, work, round: 0, patched }
+        let (contents, nodes, order, versions, opaque, groups, work, patched) = Default::default();
+        let (dirty, reloaded) = (false, false);
+        Self { kind, dirty, contents, nodes, order, versions, opaque, groups, work, reloaded, round: 0, patched }
     }
 
     /// Puts a transform at a position. One that it replaces leaves its writes there, so that an equal result disturbs
     /// nobody.
     pub fn insert(&mut self, position: &Position, step: &Arc<Step>) {
         let footprint = self.detach(position).map(|node| node.footprint).unwrap_or_default();
+        let node =
+            self.nodes.insert(Node { position: position.clone(), step: step.clone(), footprint, reloading: false });
         match &step.purity {
             Purity::Pure => {}
-            Purity::Opaque => drop(self.opaque.insert(position.clone())),
+            Purity::Opaque => drop(self.opaque.insert(position.clone(), node)),
             Purity::Heap(heap) => {
                 let group = self.groups.entry(heap.id()).or_insert_with(|| {
-                    let (heap, members) = (heap.clone(), BTreeSet::new());
+                    let (heap, members) = (heap.clone(), Ordered::new());
                     Group { heap, members, round: 0, activity: 0, agreed: false, disturbed: true }
                 });
-                group.members.insert(position.clone());
+                group.members.insert(position.clone(), node);
                 group.disturbed = true;
             }
         }
-        self.nodes.insert(position.clone(), Node { step: step.clone(), footprint, reloading: false });
-        self.work.insert(position.clone());
+        self.order.insert(position.clone(), node);
+        self.work.insert(position.clone(), node);
     }
 
     pub fn remove(&mut self, position: &Position) {
@@ -95,13 +104,13 @@ impl Store {
         let mut affected = Vec::new();
         self.versions.lock().forget(position, &node.footprint, &mut affected);
         self.set_problems(position, Vec::new());
-        self.work.remove(position);
         self.disturb(affected);
     }
 
     fn detach(&mut self, position: &Position) -> Option<Node> {
         self.dirty = true;
-        let node = self.nodes.remove(position)?;
+        let node = self.nodes.remove(self.order.remove(position)?);
+        self.work.remove(position);
         self.opaque.remove(position);
         if let Some(group) = group_of(&mut self.groups, &node.step) {
             group.members.remove(position);
@@ -116,53 +125,58 @@ impl Store {
 
     fn disturb(&mut self, affected: Vec<Position>) {
         for position in affected {
-            if let Some(group) = self.nodes.get(&position).and_then(|node| group_of(&mut self.groups, &node.step)) {
+            let node = self.order[&position];
+            if let Some(group) = group_of(&mut self.groups, &self.nodes[node].step) {
                 group.disturbed = true;
             }
-            self.work.insert(position);
+            self.work.insert(position, node);
         }
     }
 
     /// Makes the next rebuild skip nothing.
     pub fn reload(&mut self) {
-        self.dirty = true;
-        self.nodes.values_mut().for_each(|node| node.reloading = true);
-        self.work = self.nodes.keys().cloned().collect();
+        (self.dirty, self.reloaded) = (true, true);
+        self.nodes.iter_mut().for_each(|(_, node)| node.reloading = true);
+        self.work.extend(&self.order);
     }
 
     /// Starts a rebuild, by queueing whatever may have seen a change from outside.
     pub fn begin(&mut self) {
         self.round += 1;
-        if self.work.len() < self.nodes.len() {
-            let restless = self.groups.values().filter(|group| !group.is_quiet(&self.nodes));
-            self.work.extend(restless.filter_map(|group| group.members.first()).chain(&self.opaque).cloned());
+        if !mem::take(&mut self.reloaded) {
+            let restless = self.groups.values().filter(|group| !group.is_quiet(&self.order));
+            for (first, node) in restless.filter_map(|group| group.members.first_key_value()) {
+                self.work.insert(first.clone(), *node);
+            }
+            self.work.extend(&self.opaque);
         }
     }
 
-    /// Takes the next transform to run. Follow it with [`Self::run`] and [`Self::end`].
-    pub fn next(&mut self) -> Option<(Position, Arc<Step>)> {
+    /// Takes the next transform to run, with the index of its node. Follow it with [`Self::run`] and [`Self::end`].
+    pub fn next(&mut self) -> Option<(usize, Arc<Step>)> {
         loop {
-            let position = self.work.pop_first()?;
-            let step = &self.nodes.get(&position)?.step;
-            if let Some(group) = group_of(&mut self.groups, step).filter(|group| group.round != self.round) {
+            let index = self.work.pop()?;
+            let node = &self.nodes[index];
+            if let Some(group) = group_of(&mut self.groups, &node.step).filter(|group| group.round != self.round) {
                 // To the heap's transforms in other domains, this run is activity like any other.
                 group.heap.note();
                 (group.round, group.activity) = (self.round, group.heap.activity());
                 group.agreed = !mem::take(&mut group.disturbed);
-                if group.members.len() > 1 {
-                    self.work.extend(group.members.iter().cloned());
+                let all_queued = || node.reloading && group.members.values().next() == Some(&index);
+                if group.members.len() > 1 && !all_queued() {
+                    self.work.extend(&group.members);
                     continue;
                 }
             }
-            return Some((position, step.clone()));
+            return Some((index, node.step.clone()));
         }
     }
 
-    pub fn run(&mut self, position: &Position, step: &Step) -> Run {
-        let reloading = self.nodes.get_mut(position).is_some_and(|node| mem::take(&mut node.reloading));
+    pub fn run(&mut self, index: usize) -> Run {
+        let Node { position, step, reloading, .. } = &mut self.nodes[index];
         let handle = Handle { run: self.versions.lock().begin(position), versions: self.versions.clone() };
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            if reloading {
+            if mem::take(reloading) {
                 step.transform.refresh();
             }
             step.transform.run(handle)
@@ -171,8 +185,8 @@ impl Store {
     }
 
     /// Revokes the draft and keeps what it wrote, unless the run failed or wrote something invalid.
-    pub fn end(&mut self, position: &Position, outcome: Result<(), BoxError>) -> Result<(), BoxError> {
-        let Some(node) = self.nodes.get_mut(position) else { return outcome };
+    pub fn end(&mut self, index: usize, outcome: Result<(), BoxError>) -> Result<(), BoxError> {
+        let node = &mut self.nodes[index];
         let mut versions = self.versions.lock();
         let outcome = outcome.and_then(|()| Ok(versions.check(self.kind)?));
         if outcome.is_err() {
@@ -186,7 +200,9 @@ impl Store {
         }
         let problems = mem::take(&mut versions.open.problems);
         drop(versions);
-        self.set_problems(position, problems);
+        if !problems.is_empty() || !self.contents.problems.is_empty() {
+            self.set_problems(&self.nodes[index].position.clone(), problems);
+        }
         self.disturb(affected);
         outcome
     }
@@ -226,7 +242,7 @@ impl Store {
     pub fn history(&self, key: Option<&str>) -> Vec<Write> {
         let mut writes = Vec::new();
         for version in self.versions.lock().of(key.unwrap_or(SETTINGS)) {
-            let step = &self.nodes[&version.position].step;
+            let step = self.step(&version.position);
             let own = || step.transform.origin().or_else(|| step.scope.source.location.clone().map(Origin::new));
             let last = (version.origin.clone(), version.held.as_ref().map(|held| held.data.clone()));
             writes.extend(version.earlier.iter().chain([&last]).map(|(origin, data)| Write {
@@ -241,7 +257,11 @@ impl Store {
     /// Each plugin beside each key that it wrote to.
     pub fn writers(&self) -> BTreeSet<(Key, Key)> {
         let versions = self.versions.lock();
-        versions.writers().map(|(key, position)| (self.nodes[position].step.scope.id.clone(), key.clone())).collect()
+        versions.writers().map(|(key, position)| (self.step(position).scope.id.clone(), key.clone())).collect()
+    }
+
+    fn step(&self, position: &Position) -> &Step {
+        &self.nodes[self.order[position]].step
     }
 }
 

@@ -11,13 +11,16 @@ use std::{
 };
 
 use foldhash::{HashMap, HashSet};
+use slab::Slab;
 
 use super::{Data, Held, Key, Kind, Origin, Position, SETTINGS};
 use crate::Problem;
 
 #[derive(Default)]
 pub(super) struct Versions {
-    slots: HashMap<Key, Slot>,
+    /// One for each key that has a reader.
+    slots: Slab<Slot>,
+    indexes: HashMap<Key, usize>,
     /// The transforms that listed all keys, and so read even those which do not exist yet.
     scanners: BTreeSet<Position>,
     /// The keys whose last version may have changed.
@@ -42,7 +45,7 @@ pub(super) struct Open {
 /// What a run read. A miss is a read, and so is every write.
 #[derive(Default, PartialEq)]
 pub(super) struct Footprint {
-    keys: Vec<Key>,
+    slots: Vec<usize>,
     scanned: bool,
 }
 
@@ -87,15 +90,15 @@ impl Versions {
     }
 
     fn touch<T>(&mut self, key: &str, operation: impl FnOnce(&mut Slot, &mut Open) -> T) -> T {
-        let slot = match self.slots.get_mut(key) {
-            Some(slot) => slot,
-            None => self.slots.entry(key.into()).or_insert_with_key(|key| {
-                let (versions, readers) = Default::default();
-                Slot { key: key.clone(), versions, readers, run: 0, staged: None }
-            }),
-        };
+        let index = self.indexes.get(key).copied().unwrap_or_else(|| {
+            let (key, (versions, readers)) = (Key::from(key), Default::default());
+            let index = self.slots.insert(Slot { key: key.clone(), versions, readers, run: 0, staged: None });
+            self.indexes.insert(key, index);
+            index
+        });
+        let slot = &mut self.slots[index];
         if mem::replace(&mut slot.run, self.open.run) != self.open.run {
-            self.open.touched.keys.push(slot.key.clone());
+            self.open.touched.slots.push(index);
         }
         operation(slot, &mut self.open)
     }
@@ -117,6 +120,13 @@ impl Versions {
 
     pub fn write(&mut self, key: &str, data: Option<Arc<dyn Data>>) {
         self.touch(key, |slot, open| {
+            if let Some(Version { held: Some(held), origin, .. }) = &mut slot.staged
+                && *origin == open.origin
+                && let Some(data) = data
+            {
+                held.data = data;
+                return;
+            }
             let birth = slot.visible(&open.position).map(|held| held.birth.clone());
             if birth.is_none() && data.is_none() {
                 return;
@@ -142,9 +152,8 @@ impl Versions {
 
     pub fn scan(&mut self) -> Vec<(Key, Arc<dyn Data>)> {
         self.open.touched.scanned = true;
-        let slots = self.slots.values().filter(|slot| &*slot.key != SETTINGS);
         let mut found: Vec<_> =
-            slots.filter_map(|slot| Some((&slot.key, slot.visible(&self.open.position)?))).collect();
+            self.entries().filter_map(|slot| Some((&slot.key, slot.visible(&self.open.position)?))).collect();
         found.sort_unstable_by_key(|(_, held)| &held.birth);
         found.into_iter().map(|(key, held)| (key.clone(), held.data.clone())).collect()
     }
@@ -154,8 +163,9 @@ impl Versions {
         if self.open.used_reserved_key {
             return Err(format!("a NUL character is not a valid {} id", kind.name));
         }
-        self.open.touched.keys.iter().filter(|key| &***key != SETTINGS).try_for_each(|key| {
-            let written = self.slots[key].staged.as_ref().and_then(|staged| staged.held.as_ref());
+        let touched = self.open.touched.slots.iter().map(|index| &self.slots[*index]);
+        touched.filter(|slot| &*slot.key != SETTINGS).try_for_each(|Slot { key, staged, .. }| {
+            let written = staged.as_ref().and_then(|staged| staged.held.as_ref());
             let verdict = written.map_or(Ok(()), |held| (kind.check)(&*held.data));
             verdict.map_err(|reason| format!("{} {key:?} is invalid: {reason}", kind.name))
         })
@@ -167,22 +177,22 @@ impl Versions {
         let mut touched = mem::take(&mut self.open.touched);
         let mut differs = touched != *footprint;
         if differs {
-            footprint.keys.retain(|key| self.slots[key].run != run);
+            footprint.slots.retain(|index| self.slots[*index].run != run);
             self.forget(&position, footprint, affected);
-            for slot in &touched.keys {
-                self.slots.get_mut(slot).map(|slot| slot.readers.insert(position.clone()));
+            for &index in &touched.slots {
+                self.slots[index].readers.insert(position.clone());
             }
             if touched.scanned {
                 self.scanners.insert(position.clone());
             }
             mem::swap(footprint, &mut touched);
         }
-        for key in &footprint.keys {
-            differs |= self.settle(key, &position, affected);
+        for &index in &footprint.slots {
+            differs |= self.settle(index, &position, affected);
         }
         // Keeps the allocation for the next run.
-        touched.keys.clear();
-        self.open.touched.keys = touched.keys;
+        touched.slots.clear();
+        self.open.touched.slots = touched.slots;
         differs
     }
 
@@ -191,10 +201,11 @@ impl Versions {
         if footprint.scanned {
             self.scanners.remove(position);
         }
-        for key in &footprint.keys {
-            self.settle(key, position, affected);
-            if self.slots.get_mut(key).is_some_and(|slot| slot.readers.remove(position) && slot.readers.is_empty()) {
-                self.slots.remove(key);
+        for &index in &footprint.slots {
+            self.settle(index, position, affected);
+            let readers = &mut self.slots[index].readers;
+            if readers.remove(position) && readers.is_empty() {
+                self.indexes.remove(&self.slots.remove(index).key);
             }
         }
     }
@@ -202,14 +213,14 @@ impl Versions {
     /// Drops what the run in progress has written, so that committing it records its reads alone.
     pub fn discard(&mut self) {
         self.open.problems.clear();
-        for key in &self.open.touched.keys {
-            self.slots.get_mut(key).map(|slot| slot.staged.take());
+        for &index in &self.open.touched.slots {
+            self.slots[index].staged = None;
         }
     }
 
     /// Makes the staged value, or the lack of one, the version at `position`. Says whether later readers can tell.
-    fn settle(&mut self, key: &Key, position: &Position, affected: &mut Vec<Position>) -> bool {
-        let Some(slot) = self.slots.get_mut(key) else { return false };
+    fn settle(&mut self, slot: usize, position: &Position, affected: &mut Vec<Position>) -> bool {
+        let slot = &mut self.slots[slot];
         let found = slot.versions.binary_search_by(|version| version.position.cmp(position));
         let (Ok(index) | Err(index)) = found;
         let mut staged = slot.staged.take();
@@ -233,11 +244,11 @@ impl Versions {
             let next = slot.versions.get(next).map(|version| &version.position);
             let range = (Excluded(position), next.map_or(Unbounded, Included));
             affected.extend(slot.readers.range::<Position, _>(range).cloned());
-            if &**key != SETTINGS {
+            if &*slot.key != SETTINGS {
                 affected.extend(self.scanners.range::<Position, _>(range).cloned());
             }
             if next.is_none() {
-                self.stale.insert(key.clone());
+                self.stale.insert(slot.key.clone());
             }
         }
         differs
@@ -245,18 +256,21 @@ impl Versions {
 
     /// The keys whose last version may have changed since this was last asked, each with that version.
     pub fn take_stale(&mut self) -> Vec<(Key, Option<Held>)> {
-        let last = |key: &Key| self.slots.get(key)?.versions.last()?.held.clone();
-        mem::take(&mut self.stale).into_iter().map(|key| (key.clone(), last(&key))).collect()
+        let stale = mem::take(&mut self.stale).into_iter();
+        stale.map(|key| (key.clone(), self.of(&key).last().and_then(|last| last.held.clone()))).collect()
     }
 
     pub fn of(&self, key: &str) -> &[Version] {
-        self.slots.get(key).map_or(&[], |slot| &slot.versions)
+        self.indexes.get(key).map_or(&[], |index| &self.slots[*index].versions)
     }
 
     /// Each entry's key beside each position that wrote to it.
     pub fn writers(&self) -> impl Iterator<Item = (&Key, &Position)> {
-        let slots = self.slots.values().filter(|slot| &*slot.key != SETTINGS);
-        slots.flat_map(|slot| slot.versions.iter().map(|version| (&slot.key, &version.position)))
+        self.entries().flat_map(|slot| slot.versions.iter().map(|version| (&slot.key, &version.position)))
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().map(|(_, slot)| slot).filter(|slot| &*slot.key != SETTINGS)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -6,7 +6,7 @@ use std::{
     ptr::NonNull,
 };
 
-use rquickjs::{Ctx, Error, Exception, Result, Value, qjs};
+use rquickjs::{Ctx, Error, Exception, Object, Result, Value, qjs};
 
 pub(crate) fn raw(ctx: &Ctx<'_>) -> *mut qjs::JSContext {
     ctx.as_raw().as_ptr()
@@ -86,6 +86,13 @@ pub(crate) unsafe fn read_bytecode<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<
     let flags = qjs::JS_READ_OBJ_BYTECODE as i32;
     // SAFETY: as the caller promises. QuickJS copies what it keeps.
     unsafe { own(ctx, qjs::JS_ReadObject(raw(ctx), bytes.as_ptr(), bytes.len() as _, flags)) }
+}
+
+/// Like `Value::as_object`, without the six calls that it makes to learn which kind of object this is.
+#[inline]
+pub fn as_object<'a, 'js>(value: &'a Value<'js>) -> Option<&'a Object<'js>> {
+    // SAFETY: every value with the tag of an object is one.
+    value.is_object().then(|| unsafe { value.ref_object() })
 }
 
 /// What identifies an object for as long as it lives.

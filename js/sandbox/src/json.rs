@@ -74,7 +74,7 @@ pub fn from_js_with<'js>(
     replace: &mut dyn FnMut(&Value<'js>) -> Result<Option<Json>>,
 ) -> Result<Json> {
     let ctx = value.ctx();
-    let plain = crate::realm::realm(ctx).originals.object_prototype.clone();
+    let plain = value.is_object().then(|| crate::realm::realm(ctx).originals.object_prototype.clone());
     let mut reader = Reader { ctx, replace, plain, parents: Vec::new(), room: MAX_BYTES };
     match reader.read(value) {
         Ok(json) => Ok(json.unwrap_or_default()),
@@ -93,7 +93,8 @@ pub fn from_js_with<'js>(
 struct Reader<'a, 'js> {
     ctx: &'a Ctx<'js>,
     replace: &'a mut dyn FnMut(&Value<'js>) -> Result<Option<Json>>,
-    plain: Object<'js>,
+    /// The prototype of plain objects, unless the value is a primitive.
+    plain: Option<Object<'js>>,
     parents: Vec<usize>,
     room: usize,
 }
@@ -108,9 +109,10 @@ type Read<T> = std::result::Result<T, Failure>;
 
 impl<'js> Reader<'_, 'js> {
     fn read(&mut self, value: &Value<'js>) -> Read<Option<Json>> {
-        let Some(object) = value.as_object() else { return self.primitive(value) };
+        let Some(object) = ffi::as_object(value) else { return self.primitive(value) };
         let array = value.is_array();
-        let ordinary = array || (!value.is_proxy() && object.get_prototype().is_none_or(|parent| parent == self.plain));
+        let ordinary =
+            array || (!value.is_proxy() && object.get_prototype().is_none_or(|it| Some(&it) == self.plain.as_ref()));
         if !ordinary && let Some(json) = (self.replace)(value)? {
             return Ok(Some(json));
         }
@@ -132,8 +134,7 @@ impl<'js> Reader<'_, 'js> {
             Type::Int => value.as_int().map(Json::from),
             Type::Float => value.as_float().map(number),
             Type::BigInt => return Err(Failure::Unfit("TypeError", "a BigInt", Vec::new())),
-            _ if value.is_string() => Some(Json::String(self.text(value.get()?)?)),
-            _ => None,
+            _ => value.as_string().map(|text| self.text(text.clone())).transpose()?.map(Json::String),
         })
     }
 

@@ -29,6 +29,7 @@ mod values;
 pub use deadline::{Deadline, Pause};
 pub use errors::{function_location, location_here, problem};
 pub use executor::{blocking, executor};
+pub use ffi::as_object;
 pub use handle::Handle;
 pub use host::{Host, HostOptions, Limits, Output, Packages, Stream, World};
 pub use json::{from_js, from_js_with, to_js, to_js_with};

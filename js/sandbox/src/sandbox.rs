@@ -241,7 +241,7 @@ impl Sandbox {
 
 /// Turns a thenable into a promise, and takes responsibility for a promise's rejection.
 fn adopt(mut value: Value<'_>) -> rquickjs::Result<Value<'_>> {
-    if let Some(object) = value.as_object().filter(|object| !object.is_promise())
+    if let Some(object) = ffi::as_object(&value).filter(|object| !object.is_promise())
         && object.get::<_, Value>("then")?.is_function()
     {
         let (promise, resolve, _) = value.ctx().promise()?;

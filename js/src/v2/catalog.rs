@@ -18,10 +18,10 @@ use plugfold_sandbox::{
 use serde::Deserialize;
 
 use super::{
-    drafts::{Open, edit, keyed_ops},
+    drafts::{Id, edit, keyed_ops},
     live::{self, Lives},
     record::{Live, Record},
-    session::{Keyed, Run, Scripted, Session, Table},
+    session::{Keyed, Open, Run, Scripted, Table},
 };
 
 /// The models of one provider that a run has opened.
@@ -54,18 +54,18 @@ impl Keyed for Catalog {
 
 impl Scripted for Catalog {
     fn ops<'js>(ops: &mut Ops<'js>) -> Result<()> {
-        ops.pure("models", |it: Open<'js, Self>, id: String, empty| Session::with(&it, |run| run.map(&id, empty)))?;
-        ops.pure("getModel", |it: Open<'js, Self>, provider: String, id: String| {
-            Session::with(&it, |run| run.model(it.ctx(), &provider, &id))
+        ops.pure("models", |it: Open<'js, Self>, id: String, empty| it.with(|run| run.map(&id, empty)))?;
+        ops.pure("getModel", |it: Open<'js, Self>, provider: Id<'js>, id: Id<'js>| {
+            it.with(|run| run.model(it.ctx(), &provider, &id))
         })?;
-        ops.pure("updateModel", |it: Open<'js, Self>, provider: String, id: String, edit: Function<'js>| {
-            let record = Session::with(&it, |run| run.model_or_new(it.ctx(), &provider, &id))?;
+        ops.pure("updateModel", |it: Open<'js, Self>, provider: Id<'js>, id: Id<'js>, edit: Function<'js>| {
+            let record = it.with(|run| run.model_or_new(it.ctx(), &provider, &id))?;
             edit.call::<_, Value>((record.clone(),))?;
             let normalise = |model: &mut Model| model.normalise(&provider, &id);
-            Session::with(&it, |run| Record::settle(&record, &mut run.lives, Some(&normalise)))
+            it.with(|run| Record::settle(&record, &mut run.lives, Some(&normalise)))
         })?;
         ops.pure("removeModel", |it: Open<'js, Self>, provider: String, id: String| {
-            Session::with(&it, |run| {
+            it.with(|run| {
                 run.draft.remove_model(&provider, &id);
                 let Some(provided) = run.providers.get_mut(&*provider) else { return Ok(()) };
                 provided.models.swap_remove(&*id);
@@ -73,7 +73,7 @@ impl Scripted for Catalog {
             })
         })?;
         ops.pure("getDefault", |it: Open<'js, Self>| {
-            Session::with(&it, |run| Ok(run.draft.settings().default.clone().map(Serde)))
+            it.with(|run| Ok(run.draft.settings().default.clone().map(Serde)))
         })?;
         ops.pure("setDefault", |it: Open<'js, Self>, provider: String, id: String| {
             edit(&it, |draft| draft.set_default_model(&provider, &id))

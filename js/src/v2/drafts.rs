@@ -8,18 +8,19 @@ use plugfold_core::{
 };
 use plugfold_sandbox::{
     Ops, Serde,
-    rquickjs::{Class, Ctx, Function, Object, Result, Value},
+    rquickjs::{CString, Class, Ctx, Function, Object, Result, Utf8, Value},
 };
 
 use super::{
     context::{Scope, answer},
     oauth,
     record::Record,
-    session::{Keyed, Run, Scripted, Session},
+    session::{Keyed, Open, Run, Scripted, Session},
     transform,
 };
 
-pub(super) type Open<'js, D> = Class<'js, Session<'js, D>>;
+/// An argument that is read where it lies in the sandbox.
+pub(super) type Id<'js> = CString<'js, Utf8>;
 
 pub(super) fn ops<'js, D: Scripted>(ops: &mut Ops<'js>) -> Result<()> {
     ops.pure("session", |ctx: Ctx<'js>| Class::instance(ctx, Session::<D>::new()))?;
@@ -30,19 +31,19 @@ pub(super) fn ops<'js, D: Scripted>(ops: &mut Ops<'js>) -> Result<()> {
 
 /// `get`, `list`, `update` and `remove`.
 pub(super) fn keyed_ops<'js, D: Keyed>(ops: &mut Ops<'js>) -> Result<()> {
-    ops.pure("get", |it: Open<'js, D>, key: String| Session::with(&it, |run| run.get(it.ctx(), &key)))?;
+    ops.pure("get", |it: Open<'js, D>, key: Id<'js>| it.with(|run| run.get(it.ctx(), &key)))?;
     ops.pure("list", |it: Open<'js, D>| {
-        Session::with(&it, |run| {
+        it.with(|run| {
             run.draft.list().into_iter().map(|(key, entry)| run.open(it.ctx(), key, entry)).collect::<Result<Vec<_>>>()
         })
     })?;
-    ops.pure("update", |it: Open<'js, D>, key: String, edit: Function<'js>| {
-        let record = Session::with(&it, |run| run.get_or_create(it.ctx(), &key))?;
+    ops.pure("update", |it: Open<'js, D>, key: Id<'js>, edit: Function<'js>| {
+        let record = it.with(|run| run.get_or_create(it.ctx(), &key))?;
         edit.call::<_, Value>((record.clone(),))?;
-        Session::with(&it, |run| Record::settle(&record, &mut run.lives, Some(&|view| D::normalise_view(&key, view))))
+        it.with(|run| Record::settle(&record, &mut run.lives, Some(&|view| D::normalise_view(&key, view))))
     })?;
-    ops.pure("remove", |it: Open<'js, D>, key: String| {
-        Session::with(&it, |run| {
+    ops.pure("remove", |it: Open<'js, D>, key: Id<'js>| {
+        it.with(|run| {
             run.remove(&key);
             Ok(())
         })
@@ -51,7 +52,7 @@ pub(super) fn keyed_ops<'js, D: Keyed>(ops: &mut Ops<'js>) -> Result<()> {
 
 /// Does an operation that needs only the engine's draft, and cannot fail.
 pub(super) fn edit<'js, D: Scripted>(it: &Open<'js, D>, edit: impl FnOnce(&mut Draft<D>)) -> Result<()> {
-    Session::with(it, |run| {
+    it.with(|run| {
         edit(&mut run.draft);
         Ok(())
     })
@@ -147,7 +148,7 @@ fn list_methods<'js>(it: Open<'js, Integrations>, id: String) -> Result<Vec<Valu
             draft.update(&id, |it| it.methods.edit(|methods| methods[index] = oauth::edited(&methods[index], new)));
         }
     };
-    Session::with(&it, |run| {
+    it.with(|run| {
         run.write_copies_back()?;
         let methods = run.draft.get(&id).map(|integration| integration.methods.clone()).unwrap_or_default();
         methods.iter().map(|method| run.copy(it.ctx(), method, replace(id.clone()))).collect()
@@ -161,7 +162,7 @@ impl Scripted for References {
         })?;
         ops.pure("remove", |it: Open<'js, Self>, name: String| edit(&it, |draft| draft.remove(&name)))?;
         ops.pure("list", |it: Open<'js, Self>| {
-            Session::with(&it, |run| {
+            it.with(|run| {
                 run.write_copies_back()?;
                 let pairs = run.draft.list().into_iter().map(|(name, source)| {
                     let key = name.clone();
@@ -182,7 +183,7 @@ impl Scripted for Skills {
     fn ops<'js>(ops: &mut Ops<'js>) -> Result<()> {
         ops.pure("source", |it: Open<'js, Self>, Serde(source)| edit(&it, |draft| draft.source(source)))?;
         ops.pure("list", |it: Open<'js, Self>| {
-            Session::with(&it, |run| {
+            it.with(|run| {
                 run.write_copies_back()?;
                 let sources = run.draft.settings();
                 let copies = sources.iter().enumerate().map(|(index, source)| {

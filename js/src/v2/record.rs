@@ -66,13 +66,16 @@ impl<'js> Record<'js> {
             return Ok(());
         }
         let mut entry = T::clone(typed(&*own.base));
-        // Converting can run the plugin's getters, which may read this record.
-        let overlay = own.overlay.clone();
+        let count = own.overlay.len();
         drop(own);
         let mut nested = Vec::new();
-        for Field { name, value } in &overlay {
-            let Name::Known(field) = *name else { continue };
-            let json = live::from_js(value, lives)?;
+        for index in 0..count {
+            // A copy, since converting can run the plugin's getters, which may read this record.
+            let Some(Field { name: Name::Known(field), value }) = record.try_borrow()?.overlay.get(index).cloned()
+            else {
+                continue;
+            };
+            let json = live::from_js(&value, lives)?;
             entry.set(field, &json).map_err(|cause| {
                 let (id, name) = (entry.get(0), entry.names()[field]);
                 Thrown::type_error(format_args!("{name} of {id} is invalid: {cause}")).throw(ctx)
@@ -99,8 +102,9 @@ impl<'js> Record<'js> {
     }
 
     fn name(&self, atom: &Atom<'js>) -> Result<Name> {
-        let name = atom.to_string_lossy()?;
-        Ok(self.base.names().iter().position(|known| *known == name).map_or(Name::Other(name), Name::Known))
+        let name = atom.to_js_string()?.to_cstring()?;
+        let known = self.base.names().iter().position(|known| known.as_bytes() == name.as_bytes());
+        Ok(known.map_or_else(|| Name::Other(String::from_utf8_lossy(name.as_bytes()).into()), Name::Known))
     }
 
     /// An own property.

@@ -3,14 +3,14 @@
 //! Creating and removing go to the engine at once, since they decide the order. Edits stay in the records, which
 //! every later read in the run shares, and are written back once at its end.
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use indexmap::IndexMap;
 use plugfold_core::{Domain, Draft, Key};
 use plugfold_sandbox::{
     Thrown,
     rquickjs::{
-        Class, Ctx, JsLifetime, Result, Value,
+        Class, Ctx, FromJs, JsLifetime, Result, Value,
         class::{JsClass, Trace, Tracer, Writable},
         function::Constructor,
     },
@@ -47,7 +47,29 @@ pub(super) trait Keyed: Scripted {
     fn normalise_view(key: &str, view: &mut Self::View);
 }
 
-pub(super) struct Session<'js, D: Domain>(Option<Run<'js, D>>);
+pub(super) struct Session<'js, D: Domain> {
+    run: Option<Run<'js, D>>,
+    /// The emptied table of the last run, for its allocation.
+    spare: Table<Live<'js>>,
+}
+
+/// A session as an argument. Every operation takes one, so it is told from other values in the cheapest way.
+pub(super) struct Open<'js, D: Domain>(Class<'js, Session<'js, D>>);
+
+impl<'js, D: Domain> FromJs<'js> for Open<'js, D> {
+    fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
+        let session = plugfold_sandbox::as_object(&value).and_then(Class::from_object);
+        session.map(Self).ok_or_else(|| Thrown::type_error("not a draft").throw(ctx))
+    }
+}
+
+impl<'js, D: Domain> Deref for Open<'js, D> {
+    type Target = Class<'js, Session<'js, D>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 pub(super) struct Run<'js, D: Domain> {
     pub draft: Draft<D>,
@@ -67,29 +89,35 @@ struct Copied<'js, D: Domain> {
 
 type Replace<D> = Box<dyn Fn(&mut Draft<D>, &Json, &Json) -> serde_json::Result<()>>;
 
-impl<'js, D: Scripted> Session<'js, D> {
+impl<D: Domain> Session<'_, D> {
     pub fn new() -> Self {
-        Self(None)
+        Self { run: None, spare: Table::default() }
     }
+}
 
-    pub fn begin(session: &Class<'js, Self>, draft: Draft<D>, lives: Lives) -> Result<()> {
-        let (records, providers, copies) = Default::default();
-        session.try_borrow_mut()?.0 = Some(Run { draft, lives, records, providers, copies });
+impl<'js, D: Scripted> Open<'js, D> {
+    pub fn begin(&self, draft: Draft<D>, lives: Lives) -> Result<()> {
+        let mut session = self.try_borrow_mut()?;
+        let records = std::mem::take(&mut session.spare);
+        session.run = Some(Run { draft, lives, records, providers: Table::default(), copies: Vec::new() });
         Ok(())
     }
 
-    pub fn end(session: &Class<'js, Self>) -> Result<Lives> {
-        let Some(mut run) = session.try_borrow_mut()?.0.take() else { return Ok(Lives::default()) };
+    pub fn end(&self) -> Result<Lives> {
+        // Taken out, since reading the records back can run the plugin's getters.
+        let Some(mut run) = self.try_borrow_mut()?.run.take() else { return Ok(Lives::default()) };
         run.write_copies_back()?;
         D::write_back(&mut run)?;
+        run.records.clear();
+        self.try_borrow_mut()?.spare = run.records;
         Ok(run.lives)
     }
 
     /// Does one operation of the draft.
-    pub fn with<T>(session: &Class<'js, Self>, operation: impl FnOnce(&mut Run<'js, D>) -> Result<T>) -> Result<T> {
-        match session.try_borrow_mut()?.0.as_mut().filter(|run| !run.draft.is_revoked()) {
+    pub fn with<T>(&self, operation: impl FnOnce(&mut Run<'js, D>) -> Result<T>) -> Result<T> {
+        match self.try_borrow_mut()?.run.as_mut().filter(|run| !run.draft.is_revoked()) {
             Some(run) => operation(run),
-            None => Err(Thrown::type_error(REVOKED).throw(session.ctx())),
+            None => Err(Thrown::type_error(REVOKED).throw(self.ctx())),
         }
     }
 }
@@ -177,7 +205,7 @@ impl<'js, D: Domain> JsClass<'js> for Session<'js, D> {
 
 impl<'js, D: Domain> Trace<'js> for Session<'js, D> {
     fn trace<'a>(&self, tracer: Tracer<'a, 'js>) {
-        let Some(run) = &self.0 else { return };
+        let Some(run) = &self.run else { return };
         run.records.values().for_each(|record| record.trace(tracer));
         run.providers.values().for_each(|provided| provided.trace(tracer));
         run.copies.iter().for_each(|copy| copy.value.trace(tracer));

@@ -11,27 +11,27 @@ use parking_lot::Mutex;
 use plugfold_core::{Draft, Origin, Run, Transform};
 use plugfold_sandbox::{
     Deadline, Handle, Sandbox,
-    rquickjs::{Class, Ctx, Function, Result, Value},
+    rquickjs::{Ctx, Function, Result, Value},
 };
 
 use super::{
     context::{Registered, Scope},
     live::Lives,
-    session::{Scripted, Session},
+    session::{Open, Scripted},
 };
 
 /// Registers `function`, which is to be called with `draft`. `written` is the plugin's own function, if that wraps it.
 pub(super) fn register<'js, D: Scripted>(
     ctx: Ctx<'js>,
     scope: Scope,
-    session: Class<'js, Session<'js, D>>,
+    session: Open<'js, D>,
     draft: Handle,
     function: Handle,
     written: Function<'js>,
 ) -> Result<Registered> {
     let script = Script {
         sandbox: super::sandbox(&ctx)?.quiet(),
-        session: Handle::new(&ctx, session.into_value()),
+        session: Handle::new(&ctx, session.as_value().clone()),
         draft,
         function,
         written: Handle::new(&ctx, written),
@@ -57,12 +57,12 @@ impl Script {
     fn start<'js, D: Scripted>(&self, ctx: &Ctx<'js>, draft: Draft<D>) -> Result<Value<'js>> {
         let mut lives = std::mem::take(&mut *self.lives.lock());
         lives.begin_run();
-        Session::begin(&self.session.get(ctx)?, draft, lives)?;
+        self.session.get::<Open<D>>(ctx)?.begin(draft, lives)?;
         self.function.get::<Function>(ctx)?.call((&self.draft,))
     }
 
     fn finish<D: Scripted>(&self, ctx: &Ctx<'_>) -> Result<()> {
-        *self.lives.lock() = Session::<D>::end(&self.session.get(ctx)?)?;
+        *self.lives.lock() = self.session.get::<Open<D>>(ctx)?.end()?;
         Ok(())
     }
 }
