@@ -61,7 +61,16 @@ fn sysconf(name: libc::c_int) -> f64 {
 fn cpus() -> Serde<Vec<Value>> {
     let model = proc_field("cpuinfo", "model name").unwrap_or_else(|| "unknown".to_owned());
     let speed = proc_field("cpuinfo", "cpu MHz").and_then(|text| text.parse::<f64>().ok()).unwrap_or(0.0);
-    Serde(vec![json!({ "model": model, "speed": speed as u32 }); sysconf(libc::_SC_NPROCESSORS_ONLN) as usize])
+    let mut cpus = vec![json!({ "model": model, "speed": speed as u32 }); sysconf(libc::_SC_NPROCESSORS_ONLN) as usize];
+    // The first line has the sums, and each of the next has the ticks of one processor.
+    let stat = std::fs::read_to_string("/proc/stat").unwrap_or_default();
+    let millis = |ticks: &str| Some(ticks.parse::<f64>().ok()? * 1e3 / sysconf(libc::_SC_CLK_TCK));
+    for (cpu, line) in cpus.iter_mut().zip(stat.lines().skip(1)) {
+        if let [user, nice, sys, idle, _, irq, ..] = *Vec::from_iter(line.split(' ').filter_map(millis)) {
+            cpu["times"] = json!({ "user": user, "nice": nice, "sys": sys, "idle": idle, "irq": irq });
+        }
+    }
+    Serde(cpus)
 }
 
 fn memory() -> Vec<Option<f64>> {

@@ -68,11 +68,16 @@ impl Fault {
 
 fn open(ctx: Ctx<'_>, name: Text, flags: i32) -> Result<u32> {
     const CACHED_STATEMENTS: usize = 128;
+    /// 512 MiB. These pages are outside the heap that the sandbox meters.
+    const PAGES_IN_MEMORY: u32 = 1 << 17;
     let special = *name == *":memory:" || name.starts_with("file:");
     let path = if special { name.0.into() } else { locate(&ctx, &name) };
     let opened = Connection::open_with_flags(path, OpenFlags::from_bits_truncate(flags) | OpenFlags::SQLITE_OPEN_URI);
     let ready = opened.and_then(|database| {
         database.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        if database.path() == Some("") {
+            database.pragma_update(None, "max_page_count", PAGES_IN_MEMORY)?;
+        }
         database.busy_timeout(Duration::ZERO).map(|()| database)
     });
     Ok(state::<Databases>(&ctx).add(Arc::new(Mutex::new(ready.map_err(|error| Fault::from(error).throw(&ctx))?))))

@@ -11,7 +11,9 @@ pub(crate) fn ops(ops: &mut Ops<'_>) -> Result<()> {
     ops.pure("signals", || Table(Signal::iterator().map(|signal| (signal.to_string(), signal as i32)).collect()))?;
     ops.pure("errnos", || {
         let known = (1..256).map(Errno::from_raw).filter(|errno| *errno != Errno::UnknownErrno);
-        Table(known.map(|errno| (format!("{errno:?}"), errno as i32)).collect())
+        let aliases = [("ENOTSUP", libc::ENOTSUP), ("EWOULDBLOCK", libc::EWOULDBLOCK)];
+        let aliases = aliases.map(|(name, number)| (name.to_owned(), number));
+        Table(known.map(|errno| (format!("{errno:?}"), errno as i32)).chain(aliases).collect())
     })?;
     ops.pure("describe", |number: i32| {
         let errno = Errno::from_raw(number);

@@ -106,7 +106,9 @@ const lacking = [
   "PerformanceObserverEntryList",
   "PerformanceResourceTiming",
   "createHistogram",
+  "eventLoopUtilization",
   "monitorEventLoopDelay",
+  "timerify",
 ];
 
 export = {

@@ -123,6 +123,9 @@ export = {
   clearTimeout,
   clearInterval: clearTimeout,
   clearImmediate: clearTimeout,
+  active: host.unsupported("timers.active"),
+  enroll: host.unsupported("timers.enroll"),
+  unenroll: host.unsupported("timers.unenroll"),
   get promises(): Record<string, unknown> {
     return promises();
   },

@@ -157,6 +157,14 @@ fn what_is_lacking_names_itself_and_the_plugin() {
 }
 
 #[test]
+fn a_database_in_memory_is_bounded() {
+    let source = "import { Database } from 'bun:sqlite'
+        const database = new Database(':memory:'), read = (name) => database.query(`PRAGMA ${name}`).get()[name]
+        console.log(read('max_page_count') * read('page_size'))";
+    assert_eq!(Plugin::new().run(source).unwrap(), format!("{}\n", 512 << 20));
+}
+
+#[test]
 fn native_code_is_refused_even_if_the_plugin_would_hide_that() {
     let source = "import { dlopen } from 'bun:ffi'; try { dlopen('x', {}) } catch {}";
     let message = Plugin::new().run(source).unwrap_err().to_string();

@@ -1,3 +1,3 @@
 import support = require("../support");
 
-export = { ...support.lacking("domain", "create createDomain"), active: null };
+export = { ...support.lacking("domain", "Domain create createDomain"), active: null };

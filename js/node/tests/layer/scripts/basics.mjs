@@ -81,6 +81,7 @@ await test("process", async (folder) => {
 await test("os", () => {
   same([os.platform(), os.arch(), os.userInfo().uid], [process.platform, process.arch, process.getuid()]);
   same([os.constants.signals.SIGKILL, os.constants.errno.ENOENT, os.loadavg().length], [9, 2, 3]);
+  assert(process.platform !== "linux" || os.cpus().every(({ times }) => times.idle + times.user > 0));
   assert(os.totalmem() > os.freemem() && os.cpus().length >= 1 && os.hostname() && path.isAbsolute(os.homedir()));
   assert(
     Object.values(os.networkInterfaces())
