@@ -115,7 +115,11 @@ impl Runtime {
     pub async fn trigger_json(&self, name: &str, input: Value, output: Value) -> Result<Value, Error> {
         let known = plugfold_core::hooks::TRIGGERED;
         if !self.0.engine.hooked(name) {
-            return if known.contains(&name) { Ok(output) } else { Err(Error::unknown("hook", name, known)) };
+            return if name == "event" || known.contains(&name) {
+                Ok(output)
+            } else {
+                Err(Error::unknown("hook", name, known))
+            };
         }
         let (engine, name) = (self.0.engine.clone(), name.to_owned());
         Ok(self.run(async move { engine.trigger_json(&name, &input, output).await }).await??)

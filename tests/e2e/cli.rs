@@ -162,6 +162,22 @@ fn watch_prints_what_changed_and_why_an_edit_failed() {
         project.write("opencode.json", "{}");
         eventually("it is mended", || text.log().matches("0 problems left").count() == round);
     }
+    project.write(".opencode/commands/c.md", "---\nagent: nobody\n---\n");
+    eventually("a warning about the whole is reported", || text.log().contains("agent-missing"));
+}
+
+#[test]
+fn a_hook_that_nobody_handles_leaves_the_output_and_a_failed_call_is_json() {
+    let project = Project::with(&[]);
+    assert_eq!(project.run(&["hook", "run", "event", "--output", r#"{"a": 1}"#]).json()["a"], 1);
+    mentions(project.run(&["hook", "run", "config"]).stderr, &["plugfold explain config"]);
+    mentions(&project.run(&["tool", "run", "absent", "--json"]).json()["error"], &["there is no tool"]);
+}
+
+#[test]
+fn a_file_that_ends_too_soon_is_quoted_at_its_last_line() {
+    let project = Project::with(&[(".opencode/plugins/p.ts", "export default (\n")]);
+    mentions(project.run(&["check"]).stdout, &["1 | export default ("]);
 }
 
 #[test]

@@ -63,6 +63,9 @@ pub(super) async fn tool(Tool::Run { id, args, agent, yes }: Tool, cli: &Session
 
 pub(super) async fn hook(Hook::Run { name, input, output }: Hook, cli: &Session) -> Outcome {
     let (input, output) = (object("--input", &input)?, object("--output", &output)?);
+    if name == "config" {
+        return Err(super::Usage("`config` runs as each plugin loads; see `plugfold explain config.KEY`".into()).into());
+    }
     let runtime = cli.open().await?;
     let output = runtime.trigger_json(&name, input, output).await.inspect_err(|error| failed(error, cli))?;
     if !runtime.engine().hooked(&name) {

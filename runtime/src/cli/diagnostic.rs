@@ -59,12 +59,15 @@ fn draw(problem: &Problem, sources: &mut Sources, out: &Output) -> String {
 fn excerpt(location: &Location, sources: &mut Sources, out: &Output) -> Option<(usize, String, Range<usize>)> {
     let number = location.line? as usize;
     let lines = sources.entry(location.file.clone()).or_insert_with_key(|file| read_lines(file).unwrap_or_default());
+    // What is left open at the end of a file is placed after its last line.
+    let is_past_end = number == lines.len() + 1;
+    let (number, column) = if is_past_end { (lines.len(), None) } else { (number, location.column) };
     let line = lines.get(number.checked_sub(1)?).filter(|line| line.len() <= LONGEST_LINE)?;
     let is_script =
         location.file.extension().is_some_and(|end| !["json", "jsonc", "md"].iter().any(|data| end == *data));
     let line = out.clean_source(line, is_script);
 
-    let span = match location.column {
+    let span = match column {
         Some(column) => {
             let start =
                 line.char_indices().nth(column.saturating_sub(1) as usize).map_or(line.len(), |(index, _)| index);

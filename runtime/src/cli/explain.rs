@@ -30,6 +30,11 @@ pub(super) async fn run(path: &str, cli: &Session) -> Outcome {
         Some(value) => format!(" = {}", out.inline(&name, value)),
     };
     let mut lines = vec![format!("{BOLD}{}{BOLD:#}{now}", out.clean(&explanation.path))];
+    // A plugin has no writers to show its fields.
+    if now.is_empty() && explanation.writers.is_empty() {
+        let fields = explanation.value.iter().filter_map(Value::as_object).flatten();
+        lines.extend(fields.map(|(key, value)| format!("   {}: {}", out.clean(key), out.inline(key, value))));
+    }
     if !explanation.siblings.is_empty() {
         lines.push(out.clean(format_args!("Set beside it: {}", explanation.siblings.join(", "))));
     }

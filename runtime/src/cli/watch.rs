@@ -1,10 +1,14 @@
 //! `plugfold watch`.
 
-use std::{collections::BTreeMap, path::Path, process::ExitCode};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+    process::ExitCode,
+};
 
 use plugfold::{
-    Kind, Runtime,
-    builtin::RELOADED,
+    Kind, Problem, Runtime,
+    builtin::{self, RELOADED},
     domains::{Catalog, Integrations},
     engine::{Domain, Event},
 };
@@ -23,7 +27,7 @@ pub(super) async fn run(cli: &Session) -> Outcome {
     for kind in Kind::ALL {
         lists.push((kind, read(kind, &runtime, cli).await.unwrap_or_default()));
     }
-    let mut problems = runtime.check().await.len();
+    let (mut problems, mut warnings) = (runtime.check().await.len(), overall(&runtime).await?);
     cli.out.note(format_args!("Watching {}. Ctrl-C stops.", runtime.dirs().directory.display()));
     loop {
         let first = match events.recv().await {
@@ -56,11 +60,19 @@ pub(super) async fn run(cli: &Session) -> Outcome {
                 print_reload(&properties["files"], cli)?;
             }
         }
-        let now = runtime.check().await.len();
+        let printed: HashSet<_> = std::mem::replace(&mut warnings, overall(&runtime).await?).into_iter().collect();
+        cli.report(&Vec::from_iter(warnings.iter().filter(|warning| !printed.contains(*warning)).cloned()));
+        let now = runtime.problems().len() + warnings.len();
         if now < std::mem::replace(&mut problems, now) {
             cli.out.note(format_args!("{} left.", count(now, "problem")));
         }
     }
+}
+
+/// The warnings about the whole, which no event announces. Finding them may run a script, so it is done where those run.
+async fn overall(runtime: &Runtime) -> Result<Vec<Problem>, tokio::task::JoinError> {
+    let engine = runtime.engine().clone();
+    plugfold::js::executor().spawn(async move { builtin::check(&engine).await }).await
 }
 
 /// Whether a list may differ after an event.

@@ -6,7 +6,7 @@ use plugfold_core::{Problem, Severity};
 use serde_json::{Value, json};
 
 use super::{
-    Explanation, Writer, field_path, get,
+    Explanation, field_path, get,
     path::{self, Step},
 };
 use crate::{Error, Kind, PluginInfo, Runtime};
@@ -30,11 +30,9 @@ impl Runtime {
         let whole = json!(plugin);
         let field = field_path(&[Some(whole.clone())], rest);
         let value: Option<Value> = get(&whole, &field).cloned();
-        let location = plugin.source.location.clone();
-        let writer = Writer { plugin: plugin.id.clone(), location, before: None, after: value.clone() };
         Ok(Explanation {
             path: path::spell(["plugin", &*plugin.id].into_iter().chain(field.iter().map(String::as_str))),
-            writers: value.iter().map(|_| writer.clone()).collect(),
+            writers: Vec::new(),
             field,
             value,
             siblings: Vec::new(),
