@@ -12,10 +12,15 @@ mod v1;
 mod v2;
 
 pub use aisdk::{LanguageModel, ModelError};
-pub use loader::{JsLoader, OPENCODE_VERSION, Options, TuiLoader};
+pub use loader::{JsLoader, OPENCODE_VERSION, Options};
 pub use plugfold_sandbox::{Layer, Output, Stream, executor};
 pub use plugfold_web::{Body, Handler};
-pub use tui::{TuiApi, TuiAttach, TuiReply, TuiScript};
+// Only for `plugfold::tui`, which is what embedders use.
+#[doc(hidden)]
+pub use {
+    loader::TuiLoader,
+    tui::{TuiApi, TuiAttach, TuiReply, TuiScript},
+};
 
 #[derive(rust_embed::Embed)]
 #[folder = "ts"]

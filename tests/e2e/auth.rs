@@ -249,6 +249,26 @@ async fn a_v1_plugin_logs_in_rotates_and_streams_through_its_fetch() {
     assert_eq!(project.stored()["acme"]["refresh"], "r2");
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_token_that_a_v1_plugin_cannot_save_is_used_and_saved_at_the_end() {
+    let mock = Mock::start(|_, _| Json(json!({"refresh": "r2", "access": "a2"})).into_response()).await;
+    let stored = json!({"acme": expired("r1")}).to_string();
+    let project =
+        Project::with(&[(".opencode/plugin/acme.js", V1_PLUGIN), (AUTH_FILE, &stored)]).var("ACME", &mock.url);
+    let chmod = |mode| fs::set_permissions(project.path(AUTH_FILE), PermissionsExt::from_mode(mode)).unwrap();
+    chmod(0o400);
+    let runtime = project.library().await;
+    let fetch = runtime.provider_options("acme").await.unwrap().fetch.unwrap();
+    fetch
+        .call(FetchRequest { method: "GET".into(), url: format!("{}/chat", mock.url), ..Default::default() })
+        .await
+        .unwrap();
+    assert_eq!((mock.seen("/chat")[0].header("authorization"), project.read(AUTH_FILE)), (Some("Bearer a2"), stored));
+    chmod(0o600);
+    runtime.close().await;
+    assert_eq!(project.stored()["acme"]["refresh"], "r2");
+}
+
 #[test]
 fn a_plugins_own_questions_take_their_lines_and_no_more() {
     let source = r#"import { stdin as input, stdout as output } from "node:process"

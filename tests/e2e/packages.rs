@@ -244,6 +244,6 @@ fn a_killed_write_leaves_the_old_content_or_the_new() {
     let (project, bulk) = (Project::with(&[("p.js", "")]), "x".repeat(2 << 20));
     kill_while_writing(&project, CONFIG, &format!("// {bulk}\n{{}}"), || project.typing(&["plug", "./p.js"], ""));
     fs::remove_file(project.path(CONFIG)).unwrap();
-    let old = json!({"big": {"type": "api", "key": bulk}}).to_string();
+    let old = json!({"big": {"type": "api", "key": "k", "notes": bulk}}).to_string();
     kill_while_writing(&project, AUTH_FILE, &old, || project.typing(&["auth", "login", "acme"], "key\n"));
 }

@@ -7,7 +7,10 @@ use base64::prelude::*;
 use futures_util::TryStreamExt;
 use plugfold::{
     Runtime,
-    builtin::auth::Question,
+    builtin::{
+        Options,
+        auth::{OauthClient, Question},
+    },
     domains::{Callback, FetchRequest},
 };
 use serde_json::{Value, json};
@@ -106,6 +109,15 @@ async fn a_browser_login_is_renewed_and_reaches_codex() {
 
     runtime.auth().logout("openai").await.unwrap();
     assert_eq!(model_ids(&runtime), [""; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_embedders_client_beats_the_configs() {
+    let mock = Mock::start(|_, _| Json(json!({"access_token": "a"})).into_response()).await;
+    let project = project("xai", &[], &mock);
+    let client = OauthClient { client_id: Some("host".into()), issuer: Some(mock.url.clone()), ..Default::default() };
+    let builder = project.builder().project_options(|it| Options { auth: it.auth.with_client("xai", client), ..it });
+    assert_eq!(browse(&builder.open().await.unwrap(), "xai", "code=c").await.unwrap()["client_id"], "host");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -37,10 +37,10 @@ pub(crate) fn setup(project: &Project, ctx: &Context) {
     let input = move || (reader.clone(), reader.read());
     ctx.finish(Integrations, input(), |(reader, feed), draft| reader.apply(feed, draft)).on_reload(input);
     ctx.on_close(async move {
-        auth.0.renewals.settle().await;
+        let settled = auth.settle().await;
         auth.0.context.lock().take();
         auth.0.loaded.lock().clear();
-        Ok(())
+        Ok(settled?)
     });
 }
 

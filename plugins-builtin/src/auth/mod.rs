@@ -115,8 +115,15 @@ impl Auth {
             ));
         }
         let kind = entry["type"].clone();
-        let old =
-            self.change(id, move |slot| *slot = Some(entry::keeping_unknown(entry.clone(), slot.as_ref()))).await?;
+        let (id, old, new) = (normal(id), self.entry(id)?, entry.clone());
+        let written = self.change(id, move |slot| *slot = Some(entry::keeping_unknown(new.clone(), slot.as_ref())));
+        match (written.await, &old) {
+            (Ok(_), _) => self.0.renewals.forget(id),
+            (Err(_), Some(old)) if old["type"] == "oauth" && kind == "oauth" => {
+                self.keep_renewed(id, old["refresh"].clone(), entry).await?;
+            }
+            (Err(problem), _) => return Err(problem),
+        }
         // Not awaited: the caller can be a plugin that is still being set up, which the rebuild would wait for.
         if old.is_none_or(|old| old["type"] != kind) {
             let (auth, id) = (self.clone(), id.to_owned());

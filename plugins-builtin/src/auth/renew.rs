@@ -31,6 +31,10 @@ pub(super) struct Renewals {
 }
 
 impl Renewals {
+    pub(super) fn forget(&self, id: &str) {
+        self.unsaved.lock().remove(id);
+    }
+
     pub(super) fn overlay(&self, entries: &mut Map<String, Value>) {
         for (id, (spent, renewed)) in self.unsaved.lock().iter() {
             entries
@@ -39,12 +43,6 @@ impl Renewals {
                 .into_iter()
                 .for_each(|entry| entry.clone_from(renewed));
         }
-    }
-
-    /// Waits for the renewals that are under way.
-    pub(super) async fn settle(&self) {
-        let running: Vec<_> = self.running.lock().values().cloned().collect();
-        join_all(running).await;
     }
 }
 
@@ -84,6 +82,14 @@ impl Auth {
         }
     }
 
+    /// Waits for the renewals that are under way, and tries a last time to save those that the store refused.
+    pub(super) async fn settle(&self) -> Result<(), Problem> {
+        let running: Vec<_> = self.0.renewals.running.lock().values().cloned().collect();
+        join_all(running).await;
+        let unsaved: Vec<_> = self.0.renewals.unsaved.lock().keys().cloned().collect();
+        join_all(unsaved.iter().map(|id| self.save_renewed(id))).await.into_iter().collect()
+    }
+
     pub(super) fn stored(&self, id: &str) -> Result<Option<Credential>, Problem> {
         Ok(self.entry(id)?.as_ref().and_then(entry::decode))
     }
@@ -101,8 +107,12 @@ impl Auth {
             new.refresh.clone_from(&old.refresh);
         }
         let new = entry::encode(&Credential::Oauth(OauthCredential { method_id: old.method_id, metadata, ..new }));
-        self.0.renewals.unsaved.lock().entry(id.to_owned()).or_insert_with(|| (old.refresh.into(), Value::Null)).1 =
-            new;
+        self.keep_renewed(id, old.refresh.into(), new).await
+    }
+
+    /// Saves the entry that replaces the one with the refresh token `spent`, or else keeps it until that is possible.
+    pub(super) async fn keep_renewed(&self, id: &str, spent: Value, new: Value) -> Result<(), Problem> {
+        self.0.renewals.unsaved.lock().entry(id.to_owned()).or_insert((spent, Value::Null)).1 = new;
         if let Err(problem) = self.save_renewed(id).await {
             self.context()?.report(
                 problem.help(format!("the renewed token of {id} is kept in memory, and saved once that is possible")),

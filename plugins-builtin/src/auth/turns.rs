@@ -56,7 +56,8 @@ impl Auth {
         let queue = self.0.turns.0.lock().entry(id.to_owned()).or_default().clone();
         let mut passed = queue.lock().await;
         if passed.get(function) != Some(&before) {
-            let _turn = self.0.store.renewing(id).await?;
+            // A lock that cannot be had, as in a read-only home, is no reason to refuse the request.
+            let _turn = self.0.store.renewing(id).await.ok();
             let unchanged = || due().as_ref() == Some(&before);
             let renewed = async {
                 while unchanged() {

@@ -9,7 +9,8 @@ pub use git::fetch_repository;
 use plugfold_core::{Location, Problem};
 use plugfold_io::{blocking, file, http};
 use serde::de::IgnoredAny;
-pub use skills::{fetch_skills, skills_folder};
+pub use skills::fetch_skills;
+pub(crate) use skills::skills_folder;
 
 use crate::{Dirs, Options};
 
@@ -27,7 +28,7 @@ pub fn models_url(options: &Options) -> Option<String> {
     wanted.then(|| format!("{}/api.json", site.trim_end_matches('/')))
 }
 
-/// Refreshes [`models_file`] from `url`, and says whether it changed. A bad answer leaves the old copy.
+/// Refreshes plugfold's copy of the models file from `url`, and says whether it changed. A bad answer leaves the old copy.
 pub async fn fetch_models(options: &Options, url: &str) -> Result<bool, Problem> {
     let failed = |cause: &dyn std::fmt::Display| {
         Problem::error("models-fetch", format!("cannot refresh the models file: {cause}"))

@@ -31,11 +31,11 @@ struct Listed {
 }
 
 /// The folder that holds the skills of `url`, if they were ever fetched. Each change gives a new folder.
-pub fn skills_folder(dirs: &Dirs, url: &str) -> Option<PathBuf> {
+pub(crate) fn skills_folder(dirs: &Dirs, url: &str) -> Option<PathBuf> {
     slot(dirs, url).current().map(|copy| copy.join("skills"))
 }
 
-/// Refreshes [`skills_folder`]. Returns whether it changed, and why any skill was not refreshed; such
+/// Refreshes the copy of a site's skills. Returns whether it changed, and why any skill was not refreshed; such
 /// a skill keeps its earlier copy. A skill is not fetched again while the index gives it the same version.
 pub async fn fetch_skills(options: &Options, url: &str) -> Result<(bool, Vec<Problem>), Problem> {
     let site =
