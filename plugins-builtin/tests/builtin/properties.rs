@@ -1,11 +1,14 @@
 //! Seeded property tests.
 
+use std::sync::LazyLock;
+
 use proptest::{
     prelude::*,
     sample::select,
     test_runner::{Config, RngSeed},
 };
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 use crate::support::Site;
 
@@ -19,8 +22,10 @@ fn seeded(cases: u32) -> Config {
     }
 }
 
+/// One runtime serves every case, since an engine that is dropped closes in a task of its runtime.
 fn run<T>(test: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(test)
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+    RUNTIME.block_on(test)
 }
 
 /// Text made of the pieces that a parser could trip on.

@@ -9,7 +9,7 @@ use std::{
     sync::{LazyLock, OnceLock},
 };
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use heck::ToSnakeCase;
 use regex_lite::Regex;
 use serde_json::Value;
@@ -95,8 +95,11 @@ impl Secrets {
             Regex::new(r#"^(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|`([^`$\n]*)|([^\s"'`&,;{}\[\]]+))"#).unwrap()
         });
 
-        let finder =
-            self.finder.get_or_init(|| AhoCorasick::new(&self.known).expect("fewer than 2^31 bytes of secrets"));
+        let finder = self.finder.get_or_init(|| {
+            // A DFA takes quadratic time to build from a long key that repeats itself.
+            let built = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&self.known);
+            built.expect("fewer than 2^31 bytes of secrets")
+        });
         let mut found: Vec<_> = finder.find_overlapping_iter(text).map(|secret| secret.range()).collect();
         let group =
             |captures: &regex_lite::Captures| captures.iter().skip(1).flatten().next().map(|group| group.range());
@@ -219,6 +222,13 @@ mod tests {
         ] {
             assert_eq!(secrets.mask(text), masked);
         }
+    }
+
+    #[test]
+    fn a_long_key_that_repeats_itself_is_masked() {
+        let (mut secrets, key) = (Secrets::default(), "x".repeat(200_000));
+        secrets.learn("key", &key);
+        assert_eq!(secrets.mask(&format!("<{key}>")), "<***>");
     }
 
     #[test]
