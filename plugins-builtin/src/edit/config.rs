@@ -144,6 +144,9 @@ impl Entry {
 
 /// Puts a number that occurs nowhere else in place of each bare placeholder, which is not JSON.
 fn mask(text: &str) -> (String, Vec<(String, String)>) {
+    if !text.contains("{env:") && !text.contains("{file:") {
+        return (text.to_owned(), Vec::new());
+    }
     let (pattern, tag, mut masks) =
         (Regex::new(BARE_PLACEHOLDER).expect("a valid pattern"), xxh3_64(text.as_bytes()), Vec::new());
     let masked = pattern.replace_all(text, |found: &Captures<'_>| {
