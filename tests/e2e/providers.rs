@@ -95,6 +95,7 @@ async fn a_browser_login_is_renewed_and_reaches_codex() {
         .encode(ring::digest::digest(&ring::digest::SHA256, exchange["code_verifier"].as_bytes()));
     assert_eq!([&exchange["code"], &exchange["client_id"], &challenge], ["granted", "ours", &page["code_challenge"]]);
     assert_eq!(exchange["redirect_uri"], page["redirect_uri"]);
+    assert_eq!([&page["code_challenge_method"], &exchange["grant_type"]], ["S256", "authorization_code"]);
     assert_eq!(model_ids(&runtime), ["gpt-5.4", "gpt-5.10"]);
     assert_eq!(runtime.snapshot().models()[0].cost[0].input, 0.0);
 
@@ -121,6 +122,22 @@ async fn the_embedders_client_beats_the_configs() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_refused_device_login_says_why_and_stores_nothing() {
+    let mock = Mock::start(|seen, _| match &*seen.path {
+        "/oauth2/token" => {
+            (StatusCode::BAD_REQUEST, Json(json!({"error": "access_denied", "error_description": "no plan"})))
+                .into_response()
+        }
+        _ => Json(json!({"device_code": "d", "user_code": "u", "verification_uri": "", "expires_in": 600}))
+            .into_response(),
+    })
+    .await;
+    let project = project("xai", &[], &mock);
+    mentions(project.run(&["auth", "login", "xai", "-m", "device"]).stderr, &["access_denied (no plan)"]);
+    assert_eq!((&*mock.seen("/oauth2/token")[0].form["device_code"], project.path(AUTH_FILE).exists()), ("d", false));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn openai_has_a_device_login_of_its_own() {
     let mock = Mock::start(|seen, earlier| match (&*seen.path, earlier) {
         ("/api/accounts/deviceauth/usercode", _) => {
@@ -128,7 +145,7 @@ async fn openai_has_a_device_login_of_its_own() {
         }
         ("/api/accounts/deviceauth/token", 0) => StatusCode::FORBIDDEN.into_response(),
         ("/api/accounts/deviceauth/token", _) => {
-            Json(json!({"authorization_code": "c", "code_verifier": "v"})).into_response()
+            Json(json!({"authorization_code": "c", "code_verifier": "v".repeat(43)})).into_response()
         }
         _ => Json(json!({"access_token": "a", "refresh_token": "r"})).into_response(),
     })
@@ -139,7 +156,7 @@ async fn openai_has_a_device_login_of_its_own() {
         project.run(&["auth", "login", "openai", "--method", "chatgpt-headless"]).stderr,
         &["AB-12", "/codex/device"],
     );
-    assert_eq!(mock.seen("/oauth/token")[0].form["code_verifier"], "v");
+    assert_eq!(mock.seen("/oauth/token")[0].form["code_verifier"], "v".repeat(43));
     assert_eq!(project.stored()["openai"]["refresh"], "r");
 }
 

@@ -66,7 +66,7 @@ pub struct Authorization {
     /// How it ends.
     pub mode: AuthorizationMode,
     /// Ends it, given the pasted code in [`AuthorizationMode::Code`]. A refused login is an error.
-    pub callback: Callback<Option<String>, Login>,
+    pub callback: Callback<Option<String>, Credential>,
 }
 
 /// How an OAuth login ends.
@@ -77,15 +77,6 @@ pub enum AuthorizationMode {
     Auto,
     /// The user pastes a code.
     Code,
-}
-
-/// A login that succeeded.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Login {
-    /// What to store.
-    pub credential: Credential,
-    /// The integration that the plugin names for it, if any.
-    pub provider: Option<String>,
 }
 
 /// The `loader` of a V1 `auth` hook: it turns stored credentials into options for a provider's SDK.

@@ -4,7 +4,7 @@ use icu_collator::Collator;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AuthLoader, Authorization, Callback, Credential, Inputs, KeyCredential, List, Login, OauthCredential, Text, restore,
+    AuthLoader, Authorization, Callback, Credential, Inputs, KeyCredential, List, OauthCredential, Text, restore,
 };
 use crate::{BoxError, Domain, Draft, Env, Snapshot};
 
@@ -69,7 +69,7 @@ pub struct KeyMethod {
     pub prompts: List<Prompt>,
     /// Makes the credential from the answers, in place of asking for a key.
     #[serde(skip)]
-    pub authorize: Option<Callback<Inputs, Login>>,
+    pub authorize: Option<Callback<Inputs, Credential>>,
 }
 
 /// Logging in with OAuth.

@@ -27,7 +27,7 @@ pub use command::{Command, Commands};
 pub use config::{Config, Json};
 pub use credential::{
     AuthLoader, Authorization, AuthorizationMode, Credential, Fetch, FetchRequest, FetchResponse, Inputs,
-    KeyCredential, LoaderInput, Login, OauthCredential, ProviderOptions,
+    KeyCredential, LoaderInput, OauthCredential, ProviderOptions,
 };
 pub use integration::{
     Choice, Comparison, Connection, Integration, IntegrationInfo, Integrations, KeyMethod, Method, OauthMethod, Prompt,

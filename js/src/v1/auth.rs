@@ -7,7 +7,7 @@ use plugfold_core::{
     BoxError, Draft, Location, Origin,
     domains::{
         self, AuthLoader, Authorization, AuthorizationMode, Callback, Credential, Fetch, FetchRequest, FetchResponse,
-        Inputs, Integrations, KeyCredential, KeyMethod, LoaderInput, Login, OauthCredential, OauthMethod, Prompt,
+        Inputs, Integrations, KeyCredential, KeyMethod, LoaderInput, OauthCredential, OauthMethod, Prompt,
         ProviderOptions,
     },
 };
@@ -189,13 +189,12 @@ async fn authorize(active: Arc<Active>, authorize: Method, id: String, inputs: I
     Ok(Authorization { url, instructions, mode, callback })
 }
 
-async fn log_in(active: Arc<Active>, method: Method, method_id: String, args: Vec<Json>) -> Outcome<Login> {
+async fn log_in(active: Arc<Active>, method: Method, method_id: String, args: Vec<Json>) -> Outcome<Credential> {
     let result: Json = active.call(&method, &args, &Deadline::new("the login", None)).await?;
     let Some(mut fields) = result.as_object().filter(|_| result["type"] == "success").cloned() else {
         let cause = result["error"].as_str().map(|cause| format!(": {cause}")).unwrap_or_default();
         return Err(format!("the login failed{cause}").into());
     };
-    let provider = result["provider"].as_str().map(str::to_owned);
     let credential = if fields.contains_key("refresh") {
         // Whatever else the plugin returns, such as `accountId`, it expects to find again in its loader.
         fields.retain(|key, _| !["type", "provider", "refresh", "access", "expires"].contains(&key.as_str()));
@@ -209,7 +208,7 @@ async fn log_in(active: Arc<Active>, method: Method, method_id: String, args: Ve
             KeyCredential::deserialize(&result).map_err(|_| "the login gave neither a `key` nor a `refresh` token")?,
         )
     };
-    Ok(Login { credential, provider })
+    Ok(credential)
 }
 
 async fn load(active: Arc<Active>, loader: Method, input: LoaderInput) -> Outcome<ProviderOptions> {

@@ -2,7 +2,7 @@
 
 use plugfold_core::{
     BoxError,
-    domains::{Authorization, AuthorizationMode, Callback, Credential, Login, Method, OauthMethod},
+    domains::{Authorization, AuthorizationMode, Callback, Credential, Method, OauthMethod},
 };
 use plugfold_sandbox::{
     Deadline, Handle, Sandbox, Serde,
@@ -74,8 +74,7 @@ fn parsed<'js, T: DeserializeOwned>(ctx: &Ctx<'js>, value: Value<'js>) -> Result
 fn authorization<'js>(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Authorization> {
     let begun = Object::from_js(ctx, value)?;
     let Serde::<AuthorizationMode>(mode) = begun.get("mode")?;
-    let login: Convert<Login> =
-        |ctx, value| Ok(Login { credential: Credential::Oauth(parsed(ctx, value)?), provider: None });
+    let login: Convert<Credential> = |ctx, value| parsed(ctx, value).map(Credential::Oauth);
     let callback = callback(super::sandbox(ctx)?, begun.get("callback")?, login);
     Ok(Authorization { url: begun.get("url")?, instructions: begun.get("instructions")?, mode, callback })
 }

@@ -40,9 +40,7 @@ fn an_oauth_method_logs_in() {
         let begun = oauth.authorize.as_ref().unwrap().call(inputs).await.unwrap();
         assert_eq!(begun.url, "https://acme.test/blue");
         mentions(begun.callback.call(Some("wrong".into())).await, "the login failed");
-        let Credential::Oauth(tokens) = begun.callback.call(Some("ok".into())).await.unwrap().credential else {
-            panic!()
-        };
+        let Credential::Oauth(tokens) = begun.callback.call(Some("ok".into())).await.unwrap() else { panic!() };
         let expected = json!({"methodID": oauth.id, "refresh": "r", "access": "a", "expires": 5, "metadata": {"accountId": "blue"}});
         assert_eq!(json!(tokens), expected);
     });

@@ -75,7 +75,7 @@ pub(super) fn can_log_in(method: &Method) -> bool {
 async fn by_key(method: &KeyMethod, user: &User) -> Result<Credential, BoxError> {
     let inputs = answers(&method.prompts, user).await?;
     if let Some(authorize) = &method.authorize {
-        return Ok(authorize.call(inputs).await?.credential);
+        return authorize.call(inputs).await;
     }
     let key = user.call(Question::Key).await?.trim().to_owned();
     if key.is_empty() || key.contains(char::is_control) {
@@ -100,10 +100,8 @@ async fn by_oauth(method: &OauthMethod, user: &User) -> Result<Credential, BoxEr
         };
         authorization.callback.call(code).await
     };
-    let mut credential = tokio::time::timeout(OAUTH_TIME_LIMIT, attempt)
-        .await
-        .map_err(|_| "it was not finished in ten minutes")??
-        .credential;
+    let mut credential =
+        tokio::time::timeout(OAUTH_TIME_LIMIT, attempt).await.map_err(|_| "it was not finished in ten minutes")??;
     if let Credential::Oauth(tokens) = &mut credential {
         tokens.method_id = method.id.to_string();
         // Tokens without a label are worth more than no tokens.

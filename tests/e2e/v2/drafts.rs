@@ -176,9 +176,7 @@ async fn the_host_can_log_in_through_an_effect_plugins_method() {
     let inputs = [("team".to_owned(), "red".to_owned())].into();
     let Authorization { url, mode, callback, .. } = method.authorize.as_ref().unwrap().call(inputs).await.unwrap();
     assert_eq!((&*url, mode), ("http://localhost/red", AuthorizationMode::Code));
-    let Credential::Oauth(tokens) = callback.call(Some("code".into())).await.unwrap().credential else {
-        panic!("a key")
-    };
+    let Credential::Oauth(tokens) = callback.call(Some("code".into())).await.unwrap() else { panic!("a key") };
     assert_eq!(method.refresh.as_ref().unwrap().call(tokens).await.unwrap().access, "oauth code renewed");
 }
 

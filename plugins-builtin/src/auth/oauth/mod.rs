@@ -2,28 +2,39 @@
 
 mod redirect;
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use futures_util::{FutureExt, future::BoxFuture};
-use oauth2::{
-    AsyncHttpClient, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken, DeviceAuthorizationUrl,
-    EndpointNotSet, EndpointSet, ErrorResponse, HttpRequest, HttpResponse, PkceCodeChallenge, PkceCodeVerifier,
-    RedirectUrl, RefreshToken, RequestTokenError, Scope, StandardDeviceAuthorizationResponse, TokenResponse, TokenUrl,
-    basic::{BasicClient, BasicTokenResponse},
+use io_oauth::{
+    rfc6749::{
+        access_token_request::Oauth20AccessTokenRequestParams as CodeRequest,
+        auth_request::Oauth20AuthRequestParams as PageRequest,
+        issue_access_token::Oauth20AccessTokenSuccessParams as Tokens,
+        refresh_access_token::Oauth20AccessTokenRefreshParams as RefreshRequest, state::Oauth20State as State,
+    },
+    rfc7636::pkce::{Oauth20PkceCodeChallenge as Challenge, Oauth20PkceCodeVerifier as Verifier},
+    rfc8628::{
+        auth::{Oauth20DeviceAuthRequestParams as DeviceRequest, Oauth20DeviceAuthSuccessParams as Device},
+        token::Oauth20DeviceAccessTokenRequestParams as PollRequest,
+    },
 };
 use parking_lot::Mutex;
 use plugfold_core::{
     BoxError, Env,
-    domains::{Authorization, AuthorizationMode, Callback, Credential, Login, OauthCredential, Object},
+    domains::{Authorization, AuthorizationMode, Callback, Credential, OauthCredential, Object},
 };
 use plugfold_io::http;
-use serde::Deserialize;
+use secrecy::ExposeSecret;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::now;
 
-const HOUR: Duration = Duration::from_secs(3600);
+/// In seconds.
+const HOUR: u64 = 3600;
+/// What RFC 8628 adds to the interval when the server asks for it.
+const SLOWER: Duration = Duration::from_secs(5);
 /// The latest time that JavaScript's `Date` can hold.
 pub(super) const NEVER: u64 = 8_640_000_000_000_000;
 
@@ -60,39 +71,55 @@ pub(super) struct Server {
 impl Server {
     /// Begins a login in which the browser brings the code to a loopback port.
     pub async fn browser(self, path: &str) -> Result<Authorization, BoxError> {
-        let ((challenge, verifier), state) = (PkceCodeChallenge::new_random_sha256(), CsrfToken::new_random());
-        let listener = redirect::Listener::bind(self.client.redirect_uri.as_deref(), state.secret()).await?;
-        let client = self
-            .oauth()?
-            .set_auth_uri(AuthUrl::new(self.url(path))?)
-            .set_redirect_uri(RedirectUrl::new(listener.uri.clone())?);
-        let (url, _) = client.authorize_url(|| state).add_scopes(self.scopes()).set_pkce_challenge(challenge).url();
+        let (challenge, state) = (Challenge::default(), State::default());
+        let expected = std::str::from_utf8(state.expose())?;
+        let listener = redirect::Listener::bind(self.client.redirect_uri.as_deref(), expected).await?;
+        let request = PageRequest {
+            client_id: self.id()?.into(),
+            redirect_uri: Some(listener.uri.as_str().into()),
+            scope: self.scopes(),
+            state: Some(Cow::Borrowed(&state)),
+            pkce_code_challenge: Some(Cow::Borrowed(&challenge)),
+            resource: Vec::new(),
+            extras: Default::default(),
+        };
+        let url = request.build_url(&self.url(path).parse()?);
         let finish = async move {
             let uri = listener.uri.clone();
-            self.exchange(listener.code().await?, verifier, uri).await
+            self.exchange(listener.code().await?, challenge.verifier, uri).await
         };
         Ok(automatic(url.into(), "Finish the login in your browser.".into(), finish.boxed()))
     }
 
     /// Begins a login by device code (RFC 8628).
     pub async fn device(self, path: &str) -> Result<Authorization, BoxError> {
-        let (client, transport) = (
-            self.oauth()?.set_device_authorization_url(DeviceAuthorizationUrl::new(self.url(path))?),
-            self.transport()?,
-        );
-        let request = client.exchange_device_code().add_scopes(self.scopes());
-        let device: StandardDeviceAuthorizationResponse = request.request_async(&transport).await.map_err(explain)?;
-        let (url, instructions) = (device.verification_uri().to_string(), enter(device.user_code().secret()));
+        let form = DeviceRequest { client_id: self.id()?.into(), scope: self.scopes() }.to_string();
+        let device: Device = self.post(&self.url(path), form.into()).await?;
+        let (url, instructions) = (device.verification_uri.clone(), enter(&device.user_code));
         let finish = async move {
-            let tokens = client.exchange_device_access_token(&device).request_async(&transport, pause, None).await;
-            Ok((self.stored_as)(self.tokens(&tokens.map_err(explain)?)))
+            let mut interval = device.poll_interval();
+            let form = PollRequest { client_id: self.id()?.into(), device_code: device.device_code }.to_body();
+            loop {
+                let error = match self.post(&self.token_url, form.clone()).await {
+                    Ok(tokens) => return Ok((self.stored_as)(self.tokens(&tokens))),
+                    Err(error) => error,
+                };
+                match error.downcast_ref::<Refusal>().map(|refusal| &*refusal.error) {
+                    Some("authorization_pending") => {}
+                    Some("slow_down") => interval += SLOWER,
+                    // The user may be halfway through, and the login's own time limit ends this.
+                    _ if matches!(error.downcast_ref(), Some(http::Error::Transport(_))) => {}
+                    _ => return Err(error),
+                }
+                pause(interval).await;
+            }
         };
         Ok(automatic(url, instructions, finish.boxed()))
     }
 
     /// OpenAI's own device login: polling yields a code and a verifier, which are then exchanged as usual.
     pub async fn openai_device(self) -> Result<Authorization, BoxError> {
-        let Transport(client) = self.transport()?;
+        let client = self.transport()?;
         let request = client
             .post(self.url("/api/accounts/deviceauth/usercode"))
             .json(&json!({"client_id": self.client.client_id}));
@@ -109,61 +136,83 @@ impl Server {
                     answer => break json_answer(answer).await?,
                 }
             };
-            let verifier = PkceCodeVerifier::new(field(&grant, "code_verifier")?);
+            let verifier = field(&grant, "code_verifier")?.parse()?;
             self.exchange(field(&grant, "authorization_code")?, verifier, self.url("/deviceauth/callback")).await
         };
         Ok(automatic(url, instructions, finish.boxed()))
     }
 
     pub async fn refresh(self, token: String) -> Result<OauthCredential, BoxError> {
-        let (client, transport, token) = (self.oauth()?, self.transport()?, RefreshToken::new(token));
-        let answer = client.exchange_refresh_token(&token).request_async(&transport).await.map_err(explain)?;
+        let form = RefreshRequest::new(self.id()?, token).to_body();
+        let answer: Tokens = self.post(&self.token_url, form).await?;
         // A server that does not rotate refresh tokens sends none, yet this access token will expire too.
-        let expires = expiry(answer.expires_in().unwrap_or(HOUR));
+        let expires = expiry(answer.expires_in.unwrap_or(HOUR));
         Ok(OauthCredential { expires, ..self.tokens(&answer) })
     }
 
-    async fn exchange(&self, code: String, verifier: PkceCodeVerifier, uri: String) -> Result<Credential, BoxError> {
-        let (client, transport) = (self.oauth()?.set_redirect_uri(RedirectUrl::new(uri)?), self.transport()?);
-        let request = client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
-        Ok((self.stored_as)(self.tokens(&request.request_async(&transport).await.map_err(explain)?)))
+    async fn exchange(&self, code: String, verifier: Verifier, uri: String) -> Result<Credential, BoxError> {
+        let request = CodeRequest {
+            code: code.into(),
+            redirect_uri: Some(uri.into()),
+            client_id: self.id()?.into(),
+            client_secret: None,
+            pkce_code_verifier: Some(Cow::Owned(verifier)),
+            resource: Vec::new(),
+        };
+        let form = request.to_body();
+        Ok((self.stored_as)(self.tokens(&self.post(&self.token_url, form).await?)))
     }
 
-    fn tokens(&self, answer: &BasicTokenResponse) -> OauthCredential {
-        let refresh = answer.refresh_token().map(|token| token.secret().clone());
+    fn tokens(&self, answer: &Tokens) -> OauthCredential {
+        let refresh = answer.refresh_token.as_ref().map(|token| token.expose_secret().to_owned());
         OauthCredential {
             method_id: String::new(),
-            access: answer.access_token().secret().clone(),
-            expires: answer.expires_in().or(refresh.as_ref().map(|_| HOUR)).map_or(NEVER, expiry),
+            access: answer.access_token.expose_secret().to_owned(),
+            expires: answer.expires_in.or(refresh.as_ref().map(|_| HOUR)).map_or(NEVER, expiry),
             refresh: refresh.unwrap_or_default(),
             metadata: self.metadata.clone(),
         }
     }
 
-    fn oauth(
-        &self,
-    ) -> Result<BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>, BoxError>
-    {
-        let id = ClientId::new(self.client.client_id.clone().ok_or("no client id is set")?);
-        let client = BasicClient::new(id).set_token_uri(TokenUrl::new(self.token_url.clone())?);
-        Ok(self
-            .client
-            .client_secret
-            .iter()
-            .fold(client, |client, secret| client.set_client_secret(ClientSecret::new(secret.clone()))))
+    /// Also brings two dialects to the standard: GitHub refuses with status 200, and Poe calls its token a key.
+    async fn post<T: DeserializeOwned>(&self, url: &str, form: Vec<u8>) -> Result<T, BoxError> {
+        let mut request = self.transport()?.post(url).header("accept", "application/json");
+        if let Some(secret) = &self.client.client_secret {
+            request = request.basic_auth(self.id()?, Some(secret));
+        }
+        let request = request.header("content-type", "application/x-www-form-urlencoded").body(form);
+        let answer = request.send().await.map_err(http::Error::from)?;
+        let (url, status) = (http::shown(answer.url()), answer.status());
+        let mut body: Value = answer.json().await.unwrap_or_default();
+        if let Ok(refusal) = Refusal::deserialize(&body) {
+            return Err(refusal.into());
+        }
+        if !status.is_success() {
+            return Err(http::Error::Status { url, status }.into());
+        }
+        if body["api_key"].is_string() {
+            body = json!({"access_token": body["api_key"], "expires_in": body["api_key_expires_in"]});
+        }
+        // The parser's own message could quote a token.
+        let parsed = serde_path_to_error::deserialize(body);
+        Ok(parsed.map_err(|error| format!("the answer of {url} is not OAuth (at {})", error.path()))?)
     }
 
-    fn transport(&self) -> Result<Transport, BoxError> {
+    fn id(&self) -> Result<&str, BoxError> {
+        Ok(self.client.client_id.as_deref().ok_or("no client id is set")?)
+    }
+
+    fn transport(&self) -> Result<reqwest::Client, http::Error> {
         // A redirect would carry the code or the refresh token to wherever it points.
-        Ok(Transport(http::builder(&self.env)?.redirect(reqwest::redirect::Policy::none()).build()?))
+        Ok(http::builder(&self.env)?.redirect(reqwest::redirect::Policy::none()).build()?)
     }
 
     fn url(&self, path: &str) -> String {
         format!("{}{path}", self.issuer)
     }
 
-    fn scopes(&self) -> Vec<Scope> {
-        self.scopes.iter().cloned().map(Scope::new).collect()
+    fn scopes(&self) -> BTreeSet<Cow<'_, str>> {
+        self.scopes.iter().map(Cow::from).collect()
     }
 }
 
@@ -182,45 +231,16 @@ pub(super) fn automatic(
     let finish = Arc::new(Mutex::new(Some(finish)));
     let callback = Callback::new(move |_| {
         let finish = finish.lock().take();
-        async move { Ok(Login { credential: finish.ok_or("this login is already over")?.await?, provider: None }) }
+        async move { finish.ok_or("this login is already over")?.await }
     });
     Authorization { url, instructions, mode: AuthorizationMode::Auto, callback }
 }
 
-struct Transport(reqwest::Client);
-
-impl<'c> AsyncHttpClient<'c> for Transport {
-    type Error = http::Error;
-    type Future = BoxFuture<'c, Result<HttpResponse, http::Error>>;
-
-    /// Also brings two dialects to the standard: GitHub refuses with status 200, and Poe calls its token a key.
-    fn call(&'c self, request: HttpRequest) -> Self::Future {
-        Box::pin(async move {
-            let answer = self.0.execute(request.try_into()?).await?;
-            let (url, status) = (http::shown(answer.url()), answer.status());
-            let Ok(Value::Object(mut body)) = answer.json().await else {
-                return Err(http::Error::Status { url, status });
-            };
-            if let Some(key) = body.remove("api_key") {
-                let lifetime = body.remove("api_key_expires_in").unwrap_or_default();
-                body.extend([("access_token".into(), key), ("expires_in".into(), lifetime)]);
-            }
-            body.entry("token_type").or_insert("bearer".into());
-            let status = if body.contains_key("error") { reqwest::StatusCode::BAD_REQUEST } else { status };
-            let mut response = HttpResponse::new(Value::Object(body).to_string().into_bytes());
-            *response.status_mut() = status;
-            Ok(response)
-        })
-    }
-}
-
-fn explain<T: ErrorResponse + 'static>(error: RequestTokenError<http::Error, T>) -> BoxError {
-    match error {
-        RequestTokenError::ServerResponse(refusal) => format!("the server refused: {refusal}").into(),
-        RequestTokenError::Request(error) => error.into(),
-        RequestTokenError::Parse(error, _) => format!("the server's answer is not OAuth (at {})", error.path()).into(),
-        RequestTokenError::Other(cause) => cause.into(),
-    }
+#[derive(Debug, Deserialize, thiserror::Error)]
+#[error("the server refused: {error}{}", error_description.as_ref().map(|it| format!(" ({it})")).unwrap_or_default())]
+struct Refusal {
+    error: String,
+    error_description: Option<String>,
 }
 
 async fn json_answer(answer: reqwest::Result<reqwest::Response>) -> Result<Value, http::Error> {
@@ -244,6 +264,6 @@ fn pause(interval: Duration) -> tokio::time::Sleep {
     tokio::time::sleep(interval.max(Duration::from_millis(250)))
 }
 
-fn expiry(lifetime: Duration) -> u64 {
-    now().saturating_add(lifetime.as_secs().saturating_mul(1000)).min(NEVER)
+fn expiry(seconds: u64) -> u64 {
+    now().saturating_add(seconds.saturating_mul(1000)).min(NEVER)
 }
