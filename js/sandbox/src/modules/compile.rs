@@ -117,9 +117,9 @@ fn translate(path: &Path, source: &str, in_layer: bool) -> Result<(String, Facts
         scoping = transformed.scoping;
     }
     let module = is_module(&mut program, module_syntax, wants_commonjs || assigns_exports);
-    let mut facts = scan::scan(&program, &scoping, &lines, module).map_err(|offset| {
-        let problem = Problem::error("unsupported", "a file is imported twice, with different types");
-        problem.at(Location::line(path, lines.position(offset).0)).help("add a query, such as ?text, to one specifier")
+    let mut facts = scan::scan(&program, &scoping, &lines, module).map_err(|it| {
+        let place = Location::line(path, lines.position(it.offset as usize).0);
+        Problem::error("unsupported", it.message).at(place).help(it.help)
     })?;
     facts.meta = module && (!parsed.module_record.import_metas.is_empty() || !borrowed.is_empty());
 

@@ -5,9 +5,9 @@ use std::cell::OnceCell;
 use foldhash::HashMap;
 use oxc::{
     ast::ast::{
-        Argument, AssignmentExpression, CallExpression, ExportAllDeclaration, ExportFromDeclaration, Expression,
-        IdentifierReference, ImportDeclaration, ImportDeclarationSpecifier, ImportExpression, ObjectPropertyKind,
-        Program, Statement, StaticMemberExpression, StringLiteral, WithClause,
+        Argument, AssignmentExpression, CallExpression, Decorator, ExportAllDeclaration, ExportFromDeclaration,
+        Expression, IdentifierReference, ImportDeclaration, ImportDeclarationSpecifier, ImportExpression,
+        ObjectPropertyKind, Program, Statement, StaticMemberExpression, StringLiteral, WithClause,
     },
     ast_visit::{Visit, walk},
     semantic::{Scoping, SymbolId},
@@ -98,11 +98,22 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// Fails with the offset of a declaration that imports a file a second time, as another type.
-pub(super) fn scan(program: &Program<'_>, scoping: &Scoping, lines: &Lines<'_>, module: bool) -> Result<Facts, usize> {
+/// Valid code that QuickJS cannot run as it is meant.
+pub(super) struct Unsupported {
+    pub(super) offset: u32,
+    pub(super) message: &'static str,
+    pub(super) help: &'static str,
+}
+
+pub(super) fn scan(
+    program: &Program<'_>,
+    scoping: &Scoping,
+    lines: &Lines<'_>,
+    module: bool,
+) -> Result<Facts, Unsupported> {
     let facts = Facts { module, barrel: barrel(program).unwrap_or_default(), ..Facts::default() };
     let mut scanner =
-        Scanner { facts, scoping, lines, namespaces: HashMap::default(), types: HashMap::default(), conflict: None };
+        Scanner { facts, scoping, lines, namespaces: HashMap::default(), types: HashMap::default(), unsupported: None };
     // Imports are hoisted, so a namespace can be used above its declaration.
     let (imports, rest): (Vec<_>, Vec<_>) =
         program.body.iter().partition(|statement| matches!(statement, Statement::ImportDeclaration(_)));
@@ -113,7 +124,7 @@ pub(super) fn scan(program: &Program<'_>, scoping: &Scoping, lines: &Lines<'_>, 
         list.sort_unstable();
         list.dedup();
     }
-    scanner.conflict.map_or(Ok(facts), Err)
+    scanner.unsupported.map_or(Ok(facts), Err)
 }
 
 fn barrel(program: &Program<'_>) -> Option<Vec<Reexport>> {
@@ -148,7 +159,7 @@ struct Scanner<'a> {
     namespaces: HashMap<SymbolId, usize>,
     /// The type that each import was first declared with.
     types: HashMap<usize, Option<String>>,
-    conflict: Option<usize>,
+    unsupported: Option<Unsupported>,
 }
 
 impl Scanner<'_> {
@@ -171,7 +182,11 @@ impl Scanner<'_> {
         let declared = declared.filter(|kind| !source.value.ends_with(&format!(".{kind}")));
         let index = self.index(source, false);
         if *self.types.entry(index).or_insert_with(|| declared.clone()) != declared {
-            self.conflict = Some(source.span.start as usize);
+            self.unsupported.get_or_insert(Unsupported {
+                offset: source.span.start,
+                message: "a file is imported twice, with different types",
+                help: "add a query, such as ?text, to one specifier",
+            });
         }
         let import = &mut self.facts.imports[index];
         import.declared = declared;
@@ -201,6 +216,14 @@ impl Scanner<'_> {
 }
 
 impl<'a> Visit<'a> for Scanner<'_> {
+    fn visit_decorator(&mut self, decorator: &Decorator<'a>) {
+        self.unsupported.get_or_insert(Unsupported {
+            offset: decorator.span.start,
+            message: "decorators are not supported",
+            help: "compile them away first, for example with tsc",
+        });
+    }
+
     fn visit_import_declaration(&mut self, import: &ImportDeclaration<'a>) {
         self.declaration(&import.source, import.with_clause.as_deref()).whole |= import.specifiers.is_none();
         let index = self.index(&import.source, false);

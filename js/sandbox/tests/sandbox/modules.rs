@@ -43,6 +43,7 @@ fn failures_name_the_line_that_the_user_wrote() {
     let project = Project::new(&[
         ("throws.ts", &format!("{types}function f(a: A) {{\n  throw new Error('no')\n}}\nf(null!)")),
         ("syntax.ts", &format!("{types}const = 1")),
+        ("decorator.ts", &format!("{types}class B {{ @logged run() {{}} }}")),
         ("regex.ts", &format!("{types}export default /(/")),
         ("missing.ts", &format!("{types}import './gone'")),
         ("export.ts", &format!("{types}import {{ b }} from './a.ts'\nb()")),
@@ -57,6 +58,7 @@ fn failures_name_the_line_that_the_user_wrote() {
     ]);
     assert_eq!(project.failure("throws.ts"), "throws.ts:6: no");
     assert_eq!(project.failure("syntax.ts"), "syntax.ts:5: Unexpected token");
+    assert_eq!(project.failure("decorator.ts"), "decorator.ts:5: decorators are not supported");
     assert!(project.failure("regex.ts").starts_with("regex.ts:5: "));
     assert_eq!(project.failure("missing.ts"), "missing.ts:5: Cannot find module './gone'");
     assert_eq!(project.failure("export.ts"), "export.ts:5: './a.ts' has no export named 'b'");
