@@ -931,6 +931,7 @@ SECTIONS { .text.start : { *rquickjs*:*(.text .text.*) *(.text.main .text.unlike
 .text._ZN4core3ptr102drop_in_place$LT$$u5b$alloc..sync..Arc$LT$plugfold_builtin..config..command..CommandPatch$GT$$u5d$$GT$*
 .text._ZN4core3ptr102drop_in_place$LT$axum..routing..Endpoint$LT$alloc..sync..Weak$LT$plugfold..runtime..Shared$GT$$GT$$GT$*
 .text._ZN4core3ptr102drop_in_place$LT$axum..routing..Fallback$LT$alloc..sync..Weak$LT$plugfold..runtime..Shared$GT$$GT$$GT$*
+.text._ZN4core3ptr102drop_in_place$LT$core..option..Option$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$*
 .text._ZN4core3ptr102drop_in_place$LT$plugfold_core..engine..registration..Derived$LT$plugfold..tui..domains..Theme$GT$$GT$*
 .text._ZN4core3ptr102drop_in_place$LT$plugfold_core..replay..snapshot..Table$LT$plugfold_core..domains..tool..Tools$GT$$GT$*
 .text._ZN4core3ptr102drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$rustls..key_log_file..KeyLogFileInner$GT$$GT$*
@@ -964,7 +965,6 @@ SECTIONS { .text.start : { *rquickjs*:*(.text .text.*) *(.text.main .text.unlike
 .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$*
 .text._ZN4core3ptr106drop_in_place$LT$plugfold_builtin..readers..Entries$LT$plugfold_builtin..config..agent..AgentPatch$GT$$GT$*
 .text._ZN4core3ptr107drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$jsonc_parser..tokens..TokenAndRange$GT$$GT$$GT$*
-.text._ZN4core3ptr107drop_in_place$LT$core..option..Option$LT$serde_saphyr..de..properties_redaction..ScalarRedactionCtx$GT$$GT$*
 .text._ZN4core3ptr107drop_in_place$LT$plugfold_core..replay..snapshot..Table$LT$plugfold_core..domains..catalog..Catalog$GT$$GT$*
 .text._ZN4core3ptr108drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$rquickjs_core..runtime..job_error..Entry$GT$$GT$*
 .text._ZN4core3ptr108drop_in_place$LT$plugfold_builtin..config..Change$LT$plugfold_builtin..config..command..CommandPatch$GT$$GT$*
@@ -1958,7 +1958,6 @@ SECTIONS { .text.start : { *rquickjs*:*(.text .text.*) *(.text.main .text.unlike
 .text._ZN5alloc6borrow12Cow$LT$B$GT$10into_owned*
 .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one*
 .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate*
-.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10grow_exact*
 .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow*
 .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$13reserve_exact*
 .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized*
@@ -2391,7 +2390,6 @@ SECTIONS { .text.start : { *rquickjs*:*(.text .text.*) *(.text.main .text.unlike
 .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7get_mut*
 .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7reserve*
 .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$10push_entry*
-.text._ZN8indexmap5inner17Core$LT$K$C$V$GT$11insert_full*
 .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$13insert_unique*
 .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$19shift_remove_finish*
 .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$7reserve*

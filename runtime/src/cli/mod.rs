@@ -34,6 +34,7 @@ type Outcome = Result<ExitCode, BoxError>;
 struct Usage(String);
 
 pub(crate) fn main() -> ExitCode {
+    process::share_heap();
     let Args { command, global } = Args::parse();
     let started = Session::new(global)
         .and_then(|cli| Ok((cli, tokio::runtime::Builder::new_current_thread().enable_all().build()?)));

@@ -1,8 +1,18 @@
-//! The standard streams and signals of this process: the CLI's only code that is particular to Unix.
+//! The standard streams, signals and allocator of this process.
 
 use std::{fs::File, io, os::fd::AsFd, process::ExitCode};
 
 use tokio::signal::unix::{SignalKind, signal};
+
+/// Has all threads allocate from the main heap. glibc grows any other by a system call for each page, which is an
+/// eighth of a start.
+pub(super) fn share_heap() {
+    // SAFETY: the call only sets a parameter, and no other thread has been started.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
+    }
+}
 
 /// Takes stdout for results, and leaves stderr in its place. Whatever a plugin or its children write, and however
 /// they write it, then stays out of the results.
