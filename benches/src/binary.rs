@@ -1,4 +1,4 @@
-//! Each feature through the CLI, HTTP and MCP of the `plugfold` that was built beside this program. Linux only, since
+//! Each feature through the CLI, HTTP and MCP of the release build of `plugfold`. Linux only, since
 //! memory and idle time are read from `/proc`.
 
 use std::{fs, net::TcpListener, process::Stdio, time::Duration};
@@ -29,7 +29,7 @@ pub async fn run() -> Result {
 }
 
 fn command(project: &Project, arguments: &[&str]) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?.with_file_name("plugfold"));
+    let mut command = Command::new(crate::built("plugfold")?);
     command.args(arguments).current_dir(project.directory()).env_clear().envs(project.env().vars().iter());
     command.env("OPENCODE_SERVER_PASSWORD", PASSWORD).stderr(Stdio::null()).kill_on_drop(true);
     Ok(command)

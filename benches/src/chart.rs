@@ -10,9 +10,9 @@ use crate::{Result, engine::SIZES, shown};
 const COLOURS: [RGBColor; 5] =
     [RGBColor(0, 114, 178), RGBColor(86, 180, 233), RGBColor(213, 94, 0), RGBColor(0, 158, 115), RGBColor(90, 90, 90)];
 
-/// Writes the chart beside this program, from where it is copied to `docs/`.
+/// Writes the chart beside the release build, from where it is copied to `docs/`.
 pub fn draw(series: &IndexMap<&str, Vec<Duration>>) -> Result {
-    let path = std::env::current_exe()?.with_file_name("replacement.svg");
+    let path = crate::built("replacement.svg")?;
     let canvas = SVGBackend::new(&path, (720, 420)).into_drawing_area();
     canvas.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&canvas)

@@ -1,6 +1,6 @@
 //! Prints the figures of `docs/performance.md` as markdown tables.
 //!
-//! `cargo build --release --workspace && target/release/plugfold-benches [engine|library|binary]...`
+//! `cargo build --release && cargo bench -p plugfold-benches [engine|library|binary]`
 
 mod binary;
 mod chart;
@@ -8,12 +8,15 @@ mod engine;
 mod library;
 mod project;
 
-use std::time::{Duration, Instant};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 type Result<T = ()> = std::result::Result<T, plugfold::BoxError>;
 
 fn main() -> Result {
-    let asked: Vec<_> = std::env::args().skip(1).collect();
+    let asked: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let wanted = move |group: &str| asked.is_empty() || asked.iter().any(|name| name == group);
     let executor = plugfold_sandbox::executor();
     // On the thread that runs plugins, so that the engine's figures hold no wake-up of another thread.
@@ -30,6 +33,11 @@ fn main() -> Result {
         }
         Ok(())
     })
+}
+
+/// A file in the folder of the release build. This program lies one level below it.
+fn built(name: &str) -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.parent().ok_or("this program has no folder")?.with_file_name(name))
 }
 
 /// Collects samples of one operation for about a second.
