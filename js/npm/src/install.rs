@@ -165,9 +165,7 @@ impl Npm {
 
     async fn fill(&self, request: &Request, mode: Mode) -> Result<PathBuf, Problem> {
         let folder = self.slot_folder(request);
-        let unwritable = |error: io::Error| {
-            problem("cache", format!("cannot write to the cache: {error}")).at(Location::file(&folder))
-        };
+        let unwritable = |error| unwritable(&folder, &error);
         let folders: Vec<_> = [&*self.project].into_iter().chain(request.folder.as_deref()).collect();
         let registry = Registry::new(&self.env, Npmrc::load(&self.env, &folders)?, &self.cache, &self.traffic);
         let mut given_up = HashSet::new();
@@ -235,6 +233,10 @@ impl Npm {
     }
 }
 
+fn unwritable(folder: &Path, error: &io::Error) -> Problem {
+    problem("cache", format!("cannot write to the cache: {error}")).at(Location::file(folder))
+}
+
 async fn is_whole(slot: &Path) -> bool {
     let tree = Slot::new(slot.to_owned()).current();
     blocking(move || tree.is_some_and(|tree| inventory::holds(&tree))).await
@@ -254,7 +256,7 @@ async fn put(registry: &Registry<'_>, tree: &Tree, node: &Node, root: &Path) -> 
     let unpacked = blocking(move || archive::unpack(&bytes, &folder)).await;
     // Errors of the archive itself have no code from the system.
     unpacked.map_err(|error| match error.raw_os_error() {
-        Some(_) => problem("cache", format!("cannot write to the cache: {error}")).at(Location::file(root)),
+        Some(_) => unwritable(root, &error),
         None => problem("package-archive", error),
     })
 }
