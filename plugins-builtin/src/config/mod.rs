@@ -28,7 +28,7 @@ use plugfold_core::{
     Origin, Problem,
     domains::{ModelRef, Object, Text},
 };
-pub(crate) use plugins::{Declared, Identity, entry_file};
+pub(crate) use plugins::{Declared, Identity, entry_file, target};
 pub(crate) use provider::ProviderPatch;
 pub(crate) use provider_v1::Prices;
 pub(crate) use rules::{KEYS as RULE_KEYS, retract};

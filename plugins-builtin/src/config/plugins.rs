@@ -42,7 +42,7 @@ pub(super) fn read(node: &Node, base: &Path, dirs: &Dirs) -> Result<Declaration,
 }
 
 /// What a spec means in the folder `base`.
-pub(super) fn target(spec: &str, base: &Path, dirs: &Dirs) -> Result<Target, &'static str> {
+pub(crate) fn target(spec: &str, base: &Path, dirs: &Dirs) -> Result<Target, &'static str> {
     Ok(match spec.trim() {
         "" => return Err("the plugin has no name"),
         url if url.starts_with("file://") => {

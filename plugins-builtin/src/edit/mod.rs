@@ -8,7 +8,7 @@ use std::{
 };
 
 use config::{Config, Entry};
-use plugfold_core::{DeclarationKind, Location, Problem};
+use plugfold_core::{DeclarationKind, Location, Problem, Target};
 use plugfold_io::file::{self, Access};
 use plugfold_npm::{Manifest, Npm, Spec};
 use serde::Serialize;
@@ -174,10 +174,10 @@ impl Identity {
 }
 
 fn local(spec: &str, base: &Path, dirs: &Dirs) -> Option<PathBuf> {
-    if spec.starts_with("file://") {
-        return url::Url::parse(spec).ok()?.to_file_path().ok();
+    match crate::config::target(spec, base, dirs) {
+        Ok(Target::Path(path)) => Some(path),
+        _ => None,
     }
-    (spec.starts_with(['.', '/']) || spec.starts_with("~/")).then(|| dirs.resolve(base, spec))
 }
 
 /// `path` as a config file in `folder` must write it. A relative one survives a move of the project.
