@@ -84,7 +84,7 @@ impl ModelsFile {
     fn candidates(&self) -> Vec<PathBuf> {
         let dirs = self.project.dirs();
         let named = self.project.disk().options.path_var("OPENCODE_MODELS_PATH");
-        named.map_or_else(|| vec![dirs.cache.join("models.json"), crate::remote::models_file(dirs)], |path| vec![path])
+        named.map_or_else(|| crate::remote::models_copies(dirs).into(), |path| vec![path])
     }
 
     /// Parses the file if it has changed. One that has gone bad leaves the last good providers.

@@ -17,7 +17,7 @@ use crate::{Dirs, Options};
 const MODELS_SITE: &str = "https://models.dev";
 
 /// Where plugfold's own copy of the models file is kept.
-pub fn models_file(dirs: &Dirs) -> PathBuf {
+fn models_file(dirs: &Dirs) -> PathBuf {
     dirs.own_cache.join("models.json")
 }
 
@@ -26,6 +26,11 @@ pub fn models_url(options: &Options) -> Option<String> {
     let wanted = options.var("OPENCODE_MODELS_PATH").is_none() && !options.switch("OPENCODE_DISABLE_MODELS_FETCH");
     let site = options.var("OPENCODE_MODELS_URL").unwrap_or_else(|| MODELS_SITE.into());
     wanted.then(|| format!("{}/api.json", site.trim_end_matches('/')))
+}
+
+/// Where a copy of the models file is looked for: OpenCode's, then plugfold's own.
+pub fn models_copies(dirs: &Dirs) -> [PathBuf; 2] {
+    [dirs.cache.join("models.json"), models_file(dirs)]
 }
 
 /// Refreshes plugfold's copy of the models file from `url`, and says whether it changed. A bad answer leaves the old copy.

@@ -204,7 +204,7 @@ impl Reporter {
 
 /// This is no problem of the project's: every new machine starts so.
 pub(super) fn lacks_models(runtime: &Runtime) -> bool {
-    let copies = [runtime.dirs().cache.join("models.json"), builtin::remote::models_file(runtime.dirs())];
+    let copies = builtin::remote::models_copies(runtime.dirs());
     builtin::remote::models_url(runtime.project().options()).is_some() && !copies.iter().any(|copy| copy.exists())
 }
 
